@@ -1,0 +1,83 @@
+/* What a backend gives the core. A backend module exports egp_open_backend. */
+#ifndef EIGENPORT_BACKEND_H
+#define EIGENPORT_BACKEND_H
+
+#include <eigenport/operators.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define EGP_OPERATOR_ID(name) EGP_OP_##name,
+typedef enum egp_operator { EGP_OPERATORS(EGP_OPERATOR_ID) EGP_OPERATOR_COUNT } egp_operator;
+#undef EGP_OPERATOR_ID
+
+typedef uint64_t egp_operator_set;
+#define EGP_OPERATOR_BIT(name) (UINT64_C(1) << EGP_OP_##name)
+
+/* Block sizes and placement. Each field is a setting of the same name. */
+typedef struct egp_tuning {
+    int64_t cholesky_block;       /* panel width */
+    int64_t cholesky_leaf;        /* largest order handed to potrf */
+    int64_t standard_form_leaf;   /* largest order reduced by two whole triangular operations */
+    int64_t tridiagonal_block;    /* panel width */
+    int64_t leaf_width;           /* largest leaf of divide and conquer */
+    int64_t back_transform_block; /* reflectors applied at once */
+    /* The step runs on the host from this size up; 0 is never. */
+    int64_t host_potrf_from;   /* order of the whole matrix */
+    int64_t host_leaves_from;  /* order of the whole matrix */
+    int64_t host_deflate_from; /* order of the merged pair */
+} egp_tuning;
+
+/* Work on one queue runs in order; the side queue overlaps the main one. */
+typedef enum egp_queue { EGP_MAIN_QUEUE, EGP_SIDE_QUEUE, EGP_QUEUE_COUNT } egp_queue;
+
+typedef struct egp_backend {
+    void *state;
+    egp_device_info info;
+    egp_tuning tuning;
+    egp_operators operators;
+    egp_operator_set batched; /* take whole batches; the others get one member at a time */
+
+    /* Aligned to 256 bytes; NULL if there is none. Host memory is for fast transfers. */
+    void *(*allocate)(void *state, egp_memory memory, size_t bytes);
+    void (*release)(void *state, egp_memory memory, void *data);
+    /* One member. Complete on return if either side is host memory. */
+    egp_status (*transfer)(egp_context *ctx, egp_view from, egp_view to);
+
+    /* A backend that leaves one of the rest NULL has no use for it. */
+
+    void (*close)(void *state);
+    /* The most that one operator takes from egp_scratch while solving a problem of order n. */
+    size_t (*operator_scratch)(void *state, egp_type type, int64_t n);
+    /* Around each outermost call: make the device current, and put the caller's back. */
+    void (*enter)(void *state);
+    void (*leave)(void *state);
+    bool (*is_device_pointer)(void *state, const void *data);
+
+    void (*set_stream)(void *state, void *stream);
+    void *(*stream)(void *state, egp_queue queue);
+    /* Later work on `queue` waits for all that the other queue holds now. */
+    egp_status (*join)(egp_context *ctx, egp_queue queue);
+    egp_status (*synchronize)(egp_context *ctx); /* both queues */
+
+    /* Notes when the current queue gets here. Slots count up from 0, and are reused. */
+    egp_status (*stamp)(egp_context *ctx, size_t slot);
+    double (*seconds_between)(void *state, size_t start_slot, size_t stop_slot);
+    void (*push_range)(const char *name); /* NVTX or ROCTX */
+    void (*pop_range)(void);
+} egp_backend;
+
+/* Fills in the zeroed *backend. close is called after a failure too, if it was set. */
+typedef egp_status egp_backend_opener(egp_context *ctx, const egp_context_options *options,
+                                      egp_backend *backend);
+EGP_API egp_backend_opener egp_open_backend;
+
+EGP_API void *egp_backend_state(const egp_context *ctx);
+/* The running call's status: EGP_OK until its first failure. */
+EGP_API egp_status egp_call_status(const egp_context *ctx);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,205 @@
+/* The operators that algorithms are made of: how to call one, and how to replace one.
+ *
+ * Common to all:
+ * - Views are in the backend's memory, share one type unless a contract says otherwise, and
+ *   outputs do not overlap inputs. A vector is a view with one column.
+ * - Symmetric means Hermitian for complex types. The imaginary part of such a matrix's diagonal
+ *   is ignored when read, and zero when written. Nothing outside the named triangle is touched.
+ * - With beta = 0 the output is not read, so it may hold NaN.
+ * - A GPU operator only queues work on egp_stream(ctx). */
+#ifndef EIGENPORT_OPERATORS_H
+#define EIGENPORT_OPERATORS_H
+
+#include <eigenport.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Views ---- */
+
+static inline bool egp_is_complex(egp_type type) {
+    return type == EGP_C32 || type == EGP_C64;
+}
+
+static inline egp_type egp_real_type(egp_type type) {
+    return type == EGP_C32 ? EGP_F32 : type == EGP_C64 ? EGP_F64 : type;
+}
+
+static inline int64_t egp_type_size(egp_type type) {
+    return type == EGP_C64 ? 16 : type == EGP_F64 || type == EGP_C32 ? 8 : 4;
+}
+
+/* The spacing of the type's numbers at 1. */
+static inline double egp_epsilon(egp_type type) {
+    return 1.0 / (double)(INT64_C(1) << (egp_real_type(type) == EGP_F32 ? 23 : 52));
+}
+
+/* The rows × cols block whose first element is (row, col), in every member. */
+static inline egp_view egp_block(egp_view a, int64_t row, int64_t col, int64_t rows, int64_t cols) {
+    if (a.data) {
+        a.data = (char *)a.data + (row + col * a.ld) * egp_type_size(a.type);
+    }
+    a.rows = rows;
+    a.cols = cols;
+    return a;
+}
+
+static inline egp_view egp_member(egp_view a, int64_t index) {
+    if (a.data) {
+        a.data = (char *)a.data + index * a.stride * egp_type_size(a.type);
+    }
+    a.batch = 1;
+    return a;
+}
+
+/* ---- The table ---- */
+
+typedef enum egp_trans { EGP_PLAIN, EGP_ADJOINT } egp_trans;
+typedef enum egp_side { EGP_LEFT, EGP_RIGHT } egp_side;
+
+enum {
+    EGP_MAX_POTRF_ORDER = 64, /* every backend's potrf takes this much */
+    EGP_MAX_LEAF_WIDTH = 32,
+    EGP_MERGE_COLUMNS = 16
+};
+
+typedef struct egp_operators {
+    /* -- Element-wise -- */
+
+    /* B = alpha A + beta B. A may be B. */
+    egp_status (*axpby)(egp_context *ctx, double alpha, egp_view a, double beta, egp_view b);
+    /* B = Aᴴ. */
+    egp_status (*adjoint)(egp_context *ctx, egp_view a, egp_view b);
+    /* A(i, j) = 0 for j > i and `diagonal` for j = i; the rest stays. A may be EGP_I32. */
+    egp_status (*clear_upper)(egp_context *ctx, double diagonal, egp_view a);
+    /* All of C = alpha S, where A holds one triangle of the symmetric S. C may be A. */
+    egp_status (*mirror)(egp_context *ctx, egp_triangle triangle, double alpha, egp_view a,
+                         egp_view c);
+    /* max(j), an EGP_F64 vector = the largest |real part| or |imaginary part| in column j of that
+     * triangle of the symmetric A; +Inf if one is NaN. */
+    egp_status (*column_max)(egp_context *ctx, egp_triangle triangle, egp_view a, egp_view max);
+
+    /* -- BLAS. Symmetric and triangular matrices are held in the lower triangle. -- */
+
+    /* y = alpha op(A) x + beta y */
+    egp_status (*gemv)(egp_context *ctx, egp_trans trans, double alpha, egp_view a, egp_view x,
+                       double beta, egp_view y);
+    /* y = alpha A x + beta y, A symmetric */
+    egp_status (*symv)(egp_context *ctx, double alpha, egp_view a, egp_view x, double beta,
+                       egp_view y);
+    /* C = alpha op(A) op(B) + beta C */
+    egp_status (*gemm)(egp_context *ctx, egp_trans trans_a, egp_trans trans_b, double alpha,
+                       egp_view a, egp_view b, double beta, egp_view c);
+    /* C = alpha A Aᴴ + beta C, C symmetric */
+    egp_status (*syrk)(egp_context *ctx, double alpha, egp_view a, double beta, egp_view c);
+    /* C = alpha (A Bᴴ + B Aᴴ) + beta C, C symmetric */
+    egp_status (*syr2k)(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta,
+                        egp_view c);
+    /* B = op(L)⁻¹ B or B op(L)⁻¹. L's diagonal is real, as a Cholesky factor's is. */
+    egp_status (*trsm)(egp_context *ctx, egp_side side, egp_trans trans, egp_view l, egp_view b);
+    /* B = op(L) B or B op(L). L's diagonal is real. */
+    egp_status (*trmm)(egp_context *ctx, egp_side side, egp_trans trans, egp_view l, egp_view b);
+
+    /* -- Factorization steps. `info` is a 1 × 1 EGP_I32 view, written only on failure. -- */
+
+    /* A = L Lᴴ in place, for a diagonal block that starts at row `offset` of a larger matrix.
+     * If pivot j (from 0) is not positive and info is still 0, info becomes offset + j + 1 and
+     * the triangle is unspecified. */
+    egp_status (*potrf)(egp_context *ctx, egp_view a, int64_t offset, egp_view info);
+    /* Replaces the vector x by v, and sets the 1 × 1 beta, so that (I − v vᴴ) x = beta e₀.
+     * ‖v‖² = 2, and beta = −‖x‖ x₀/|x₀| (−‖x‖ if x₀ = 0). But v = 0 and beta = x₀ when the squares
+     * of x₁, x₂, ... sum to at most the type's smallest normal number over its epsilon: the
+     * caller has scaled the matrix to about 1, so those are negligible and no square overflows. */
+    egp_status (*householder)(egp_context *ctx, egp_view x, egp_view beta);
+    /* Makes a symmetric tridiagonal T real: Pᴴ T P, with P = diag(phase) unitary and phase₀ = 1,
+     * has the diagonal d and the subdiagonal e = |sub|. `diagonal` is 1 × n; sub, phase and the
+     * EGP_F64 d and e have n rows. sub(n−1) is not read, and e(n−1) = 0. For real types phase is
+     * all ones and e = sub. A NaN or Inf sets info to 1, and is taken as 0. */
+    egp_status (*real_tridiagonal)(egp_context *ctx, egp_view diagonal, egp_view sub, egp_view d,
+                                   egp_view e, egp_view phase, egp_view info);
+    /* X = diag(phase) Z, where Z has X's real type. */
+    egp_status (*apply_phase)(egp_context *ctx, egp_view phase, egp_view z, egp_view x);
+
+    /* -- Divide and conquer on the real tridiagonal (d, e), both EGP_F64 with n rows. A level cuts
+     * 0..n into nodes of `width` rows; the last may be shorter. `merge` is n × EGP_MERGE_COLUMNS,
+     * EGP_F64, laid out as core/scalar/merge.h says. No convergence sets info to 1. -- */
+
+    /* Takes |e| of each cut from the two diagonal entries beside it and solves every node, of
+     * width q.rows <= EGP_MAX_LEAF_WIDTH. The node at s leaves ascending eigenvalues in d(s...)
+     * and eigenvectors in the columns s... of the real q; rows past a short node's end are 0. */
+    egp_status (*solve_leaves)(egp_context *ctx, egp_view d, egp_view e, egp_view q, egp_view info);
+    /* Starts to merge each pair of nodes: sorts and deflates. `top` and `bottom` (1 × n, real) are
+     * the first and last rows of the nodes' eigenvectors; their type sets the tolerance. */
+    egp_status (*deflate)(egp_context *ctx, int64_t width, egp_view d, egp_view e, egp_view top,
+                          egp_view bottom, egp_view merge, egp_view info);
+    /* Solves each pair's secular equation, and leaves the pair's ascending eigenvalues in d. */
+    egp_status (*secular)(egp_context *ctx, int64_t width, egp_view merge, egp_view d,
+                          egp_view info);
+    /* Column j of the real u = the eigenvector for d(first + j), in the basis of its pair's old
+     * eigenvectors. u has min(2 width, n) rows; those past a short pair's end are not written. */
+    egp_status (*merge_vectors)(egp_context *ctx, int64_t width, egp_view merge, int64_t first,
+                                egp_view u);
+
+    /* -- Fused: optional, and may return EGP_DECLINED before touching anything. -- */
+
+    /* Reduces the first k = w.cols columns of the symmetric m × m A (k < m), as LAPACK's latrd:
+     * column j gets its final diagonal entry, and the householder vector below it; sub(j) gets the
+     * beta. Below row j, column j of the m × k W makes A − V Wᴴ − W Vᴴ the updated rest, which
+     * is left to the caller. Stands in for householder, symv, gemv and adjoint. */
+    egp_status (*tridiagonal_panel)(egp_context *ctx, egp_view a, egp_view sub, egp_view w);
+} egp_operators;
+
+/* Every operator as X(name), in the table's order. */
+#define EGP_OPERATORS(X)                                                                           \
+    X(axpby) X(adjoint) X(clear_upper) X(mirror) X(column_max)                                     \
+    X(gemv) X(symv) X(gemm) X(syrk) X(syr2k) X(trsm) X(trmm)                                       \
+    X(potrf) X(householder) X(real_tridiagonal) X(apply_phase)                                     \
+    X(solve_leaves) X(deflate) X(secular) X(merge_vectors)                                         \
+    X(tridiagonal_panel)
+
+/* ---- Calling ---- */
+
+/* egp_gemm(ctx, ...) and so on: each validates its views, is counted and timed, and runs the
+ * context's current operator. The views may be batches of equal length. */
+#define EGP_DECLARE_CALL(name) EGP_API __typeof__(*((egp_operators *)0)->name) egp_##name;
+EGP_OPERATORS(EGP_DECLARE_CALL)
+#undef EGP_DECLARE_CALL
+
+/* The blocked Cholesky factorization of the lower triangle of a, in place. Waits for the result.
+ * failed_order may be NULL. */
+EGP_API egp_status egp_cholesky(egp_context *ctx, egp_view a, int64_t *failed_order);
+
+/* One matrix in the backend's memory, with ld = max(rows, 1). */
+EGP_API egp_status egp_allocate(egp_context *ctx, egp_type type, int64_t rows, int64_t cols,
+                                egp_view *view);
+EGP_API void egp_free(egp_context *ctx, egp_view view);
+/* Copies between any two memories. Host memory may be reused, or read, on return. */
+EGP_API egp_status egp_transfer(egp_context *ctx, egp_view from, egp_view to);
+/* Waits for the queued work, and reports its failure. */
+EGP_API egp_status egp_synchronize(egp_context *ctx);
+
+/* ---- Replacing ---- */
+
+/* The entries of `replacements` that are not NULL take over, and every other goes back to the
+ * backend's; NULL restores all. Fused operators and host placements that would bypass a
+ * replacement are switched off. A replacement sees validated views, one member at a time. */
+EGP_API egp_status egp_replace_operators(egp_context *ctx, const egp_operators *replacements,
+                                         void *user_data);
+/* The backend's own operators, for a replacement to call. */
+EGP_API const egp_operators *egp_builtin_operators(const egp_context *ctx);
+EGP_API void *egp_user_data(const egp_context *ctx);
+
+/* Inside an operator: the stream to queue on. NULL on the CPU. */
+EGP_API void *egp_stream(const egp_context *ctx);
+/* Inside an operator: uninitialized backend memory, valid for the work that this call queues.
+ * Its data is NULL, and the context has failed with EGP_NO_MEMORY, if there is none. */
+EGP_API egp_view egp_scratch(egp_context *ctx, egp_type type, int64_t rows, int64_t cols);
+/* Inside an operator: records the first failure of the running call, and returns its status. */
+EGP_API egp_status egp_fail(egp_context *ctx, egp_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,38 @@
+# GPU backends come first: a context that names none takes the first that opens.
+entries = []
+foreach name, _ : gpu_backends
+  entries += 'MODULE(@0@)'.format(name)
+endforeach
+foreach name : linked_backends
+  entries += 'LINKED(@0@)'.format(name)
+endforeach
+
+config = configuration_data()
+config.set_quoted('EGP_VERSION', meson.project_version())
+config.set('EGP_BACKENDS(MODULE, LINKED)', ' '.join(entries))
+config.set('EGP_HOST_BACKEND', 'egp_open_' + linked_backends[0])
+configure_file(output: 'config.h', configuration: config)
+
+core_sources = files(
+  'arena.c',
+  'context.c',
+  'dispatch.c',
+  'loader.c',
+  'memory.c',
+  'operators.c',
+  'profile.c',
+  'settings.c',
+  'view.c',
+  'dense/back_transform.c',
+  'dense/cholesky.c',
+  'dense/divide_conquer.c',
+  'dense/eig.c',
+  'dense/eig_arguments.c',
+  'dense/scaling.c',
+  'dense/spectrum.c',
+  'dense/standard_form.c',
+  'dense/tridiagonalize.c',
+)
+
+install_headers('include/eigenport.h')
+install_headers('include/eigenport/operators.h', 'include/eigenport/backend.h', subdir: 'eigenport')

@@ -1,0 +1,33 @@
+project('eigenport', 'c',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>=0.61',
+  default_options: ['c_std=c11', 'cpp_std=c++17', 'warning_level=2', 'buildtype=release'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', language: 'c')
+math = cc.find_library('m')
+dl = cc.find_library('dl', required: false)
+openmp = dependency('openmp')
+
+# Filled in by the backends: those linked into the library, and those loaded when asked for.
+linked_backends = []
+gpu_backends = {}
+
+public_includes = include_directories('core/include')
+core_includes = include_directories('core/include', 'core')
+
+subdir('backend_cpu')
+subdir('core')
+
+# The library looks for backend modules in its own directory, so both are built in this one.
+libeigenport = shared_library('eigenport', core_sources,
+  include_directories: core_includes,
+  link_whole: backend_cpu,
+  dependencies: [backend_cpu_dependencies, math, dl],
+  gnu_symbol_visibility: 'hidden',
+  version: meson.project_version(),
+  install: true,
+)
+eigenport = declare_dependency(link_with: libeigenport, include_directories: public_includes)
