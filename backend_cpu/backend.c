@@ -1,0 +1,166 @@
+/* Opens the host backends: memory, the clock, tuning, and what the machine is. */
+#include "host.h"
+
+#include <dlfcn.h>
+#include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static const egp_tuning host_tuning = {
+    .cholesky_block = 256,
+    .cholesky_leaf = EGP_MAX_POTRF_ORDER,
+    .standard_form_leaf = 128,
+    .tridiagonal_block = 32,
+    .leaf_width = EGP_MAX_LEAF_WIDTH,
+    .back_transform_block = 128,
+};
+
+/* ---- Memory ---- */
+
+enum { ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
+
+static void *allocate(void *state, egp_memory memory, size_t bytes) {
+    (void)state, (void)memory;
+    const bool large = bytes / 2 >= HUGE_PAGE;
+    void *data = NULL;
+    if (posix_memalign(&data, large ? HUGE_PAGE : ALIGNMENT, bytes) != 0) {
+        return NULL;
+    }
+    if (large) {
+        /* Fewer faults on first touch, and fewer TLB misses along a row. Only advice. */
+        madvise(data, bytes, MADV_HUGEPAGE);
+    }
+    return data;
+}
+
+static void release(void *state, egp_memory memory, void *data) {
+    (void)state, (void)memory;
+    free(data);
+}
+
+static egp_status transfer(egp_context *ctx, egp_view from, egp_view to) {
+    (void)ctx;
+    const size_t column_bytes = (size_t)(from.rows * egp_type_size(from.type));
+#pragma omp parallel for if (worth_threads(from))
+    for (int64_t j = 0; j < from.cols; j++) {
+        memmove(egp_block(to, 0, j, to.rows, 1).data, egp_block(from, 0, j, from.rows, 1).data,
+                column_bytes);
+    }
+    return EGP_OK;
+}
+
+/* ---- Clock ---- */
+
+typedef struct stamps {
+    double *seconds;
+    size_t capacity;
+} stamps;
+
+static egp_status stamp(egp_context *ctx, size_t slot) {
+    stamps *clock = egp_backend_state(ctx);
+    if (slot >= clock->capacity) {
+        const size_t capacity = 2 * slot + 64;
+        double *grown = reallocarray(clock->seconds, capacity, sizeof *grown);
+        if (!grown) {
+            return egp_fail(ctx, EGP_NO_MEMORY, "no memory for %zu time stamps", capacity);
+        }
+        *clock = (stamps){grown, capacity};
+    }
+    clock->seconds[slot] = omp_get_wtime();
+    return EGP_OK;
+}
+
+static double seconds_between(void *state, size_t start_slot, size_t stop_slot) {
+    const stamps *clock = state;
+    return clock->seconds[stop_slot] - clock->seconds[start_slot];
+}
+
+static void close_host(void *state) {
+    stamps *clock = state;
+    free(clock->seconds);
+    free(clock);
+}
+
+/* ---- Description ---- */
+
+static void name_processor(egp_device_info *info) {
+    snprintf(info->device, sizeof info->device, "CPU");
+    FILE *file = fopen("/proc/cpuinfo", "re");
+    if (!file) {
+        return;
+    }
+    char line[sizeof info->device];
+    while (fgets(line, sizeof line, file)) {
+        if (sscanf(line, "model name : %[^\n]", info->device) == 1) {
+            break;
+        }
+    }
+    fclose(file);
+}
+
+void dgemm_(void); /* only its address is used */
+
+/* Asks the library that the loader really bound, which need not be the one that was linked. */
+static void name_blas(egp_device_info *info) {
+    Dl_info where = {.dli_fname = "?"};
+    dladdr((void *)dgemm_, &where);
+    snprintf(info->libraries, sizeof info->libraries, "BLAS from %s", where.dli_fname);
+    void *library = dlopen(where.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    if (!library) {
+        return;
+    }
+    typedef char *query(void);
+    query *config = (query *)dlsym(library, "openblas_get_config");
+    query *kernel = (query *)dlsym(library, "openblas_get_corename");
+    if (config && kernel) {
+        /* OpenBLAS builds the text in a static buffer. */
+#pragma omp critical(egp_openblas_config)
+        snprintf(info->libraries, sizeof info->libraries, "%s, kernel %s", config(), kernel());
+    }
+    dlclose(library);
+}
+
+/* ---- Opening ---- */
+
+static egp_status open_host(egp_context *ctx, const egp_context_options *options,
+                            egp_backend *backend) {
+    if (options->device != 0) {
+        return egp_fail(ctx, EGP_NO_BACKEND, "there is no %s device %d: the only one is 0",
+                        backend->info.backend, options->device);
+    }
+    backend->state = calloc(1, sizeof(stamps));
+    if (!backend->state) {
+        return egp_fail(ctx, EGP_NO_MEMORY, "no memory for the %s backend", backend->info.backend);
+    }
+    backend->close = close_host;
+    backend->allocate = allocate;
+    backend->release = release;
+    backend->transfer = transfer;
+    backend->stamp = stamp;
+    backend->seconds_between = seconds_between;
+    backend->tuning = host_tuning;
+    backend->info.memory = EGP_HOST;
+    backend->info.memory_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    backend->info.device_count = 1;
+    name_processor(&backend->info);
+    return EGP_OK;
+}
+
+egp_status egp_open_cpu(egp_context *ctx, const egp_context_options *options,
+                        egp_backend *backend) {
+    backend->operators = egp_cpu_operators;
+    backend->info = (egp_device_info){.backend = "cpu", .compute_units = omp_get_max_threads()};
+    name_blas(&backend->info);
+    return open_host(ctx, options, backend);
+}
+
+egp_status egp_open_reference(egp_context *ctx, const egp_context_options *options,
+                              egp_backend *backend) {
+    backend->operators = egp_reference_operators;
+    backend->info =
+        (egp_device_info){.backend = "reference", .libraries = "plain loops", .compute_units = 1};
+    return open_host(ctx, options, backend);
+}

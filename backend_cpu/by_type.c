@@ -1,0 +1,112 @@
+/* A backend's table: each entry picks the copy of a typed operator that suits its views.
+ * Compiled once for each value of BACKEND. */
+#include "host.h"
+#include "tridiagonal.h"
+
+#define TABLE(suffix) PASTE(egp_, BACKEND, _operators##suffix)
+
+extern const egp_operators TABLE(_s), TABLE(_d), TABLE(_c), TABLE(_z);
+
+static const egp_operators *const typed[] = {
+    [EGP_F32] = &TABLE(_s), [EGP_F64] = &TABLE(_d), [EGP_C32] = &TABLE(_c), [EGP_C64] = &TABLE(_z)};
+
+static egp_status axpby(egp_context *ctx, double alpha, egp_view a, double beta, egp_view b) {
+    return typed[a.type]->axpby(ctx, alpha, a, beta, b);
+}
+
+static egp_status adjoint(egp_context *ctx, egp_view a, egp_view b) {
+    return typed[a.type]->adjoint(ctx, a, b);
+}
+
+static egp_status clear_upper(egp_context *ctx, double diagonal, egp_view a) {
+    if (a.type != EGP_I32) {
+        return typed[a.type]->clear_upper(ctx, diagonal, a);
+    }
+    for (int64_t j = 0; j < a.cols; j++) {
+        for (int64_t i = 0; i <= j && i < a.rows; i++) {
+            ((int32_t *)a.data)[i + j * a.ld] = i == j ? (int32_t)diagonal : 0;
+        }
+    }
+    return EGP_OK;
+}
+
+static egp_status mirror(egp_context *ctx, egp_triangle triangle, double alpha, egp_view a,
+                         egp_view c) {
+    return typed[a.type]->mirror(ctx, triangle, alpha, a, c);
+}
+
+static egp_status column_max(egp_context *ctx, egp_triangle triangle, egp_view a, egp_view max) {
+    return typed[a.type]->column_max(ctx, triangle, a, max);
+}
+
+static egp_status gemv(egp_context *ctx, egp_trans trans, double alpha, egp_view a, egp_view x,
+                       double beta, egp_view y) {
+    return typed[a.type]->gemv(ctx, trans, alpha, a, x, beta, y);
+}
+
+static egp_status symv(egp_context *ctx, double alpha, egp_view a, egp_view x, double beta,
+                       egp_view y) {
+    return typed[a.type]->symv(ctx, alpha, a, x, beta, y);
+}
+
+static egp_status gemm(egp_context *ctx, egp_trans trans_a, egp_trans trans_b, double alpha,
+                       egp_view a, egp_view b, double beta, egp_view c) {
+    return typed[a.type]->gemm(ctx, trans_a, trans_b, alpha, a, b, beta, c);
+}
+
+static egp_status syrk(egp_context *ctx, double alpha, egp_view a, double beta, egp_view c) {
+    return typed[a.type]->syrk(ctx, alpha, a, beta, c);
+}
+
+static egp_status syr2k(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta,
+                        egp_view c) {
+    return typed[a.type]->syr2k(ctx, alpha, a, b, beta, c);
+}
+
+static egp_status trsm(egp_context *ctx, egp_side side, egp_trans trans, egp_view l, egp_view b) {
+    return typed[l.type]->trsm(ctx, side, trans, l, b);
+}
+
+static egp_status trmm(egp_context *ctx, egp_side side, egp_trans trans, egp_view l, egp_view b) {
+    return typed[l.type]->trmm(ctx, side, trans, l, b);
+}
+
+static egp_status potrf(egp_context *ctx, egp_view a, int64_t offset, egp_view info) {
+    return typed[a.type]->potrf(ctx, a, offset, info);
+}
+
+static egp_status householder(egp_context *ctx, egp_view x, egp_view beta) {
+    return typed[x.type]->householder(ctx, x, beta);
+}
+
+static egp_status real_tridiagonal(egp_context *ctx, egp_view diagonal, egp_view sub, egp_view d,
+                                   egp_view e, egp_view phase, egp_view info) {
+    return typed[sub.type]->real_tridiagonal(ctx, diagonal, sub, d, e, phase, info);
+}
+
+static egp_status apply_phase(egp_context *ctx, egp_view phase, egp_view z, egp_view x) {
+    return typed[x.type]->apply_phase(ctx, phase, z, x);
+}
+
+const egp_operators TABLE() = {
+    .axpby = axpby,
+    .adjoint = adjoint,
+    .clear_upper = clear_upper,
+    .mirror = mirror,
+    .column_max = column_max,
+    .gemv = gemv,
+    .symv = symv,
+    .gemm = gemm,
+    .syrk = syrk,
+    .syr2k = syr2k,
+    .trsm = trsm,
+    .trmm = trmm,
+    .potrf = potrf,
+    .householder = householder,
+    .real_tridiagonal = real_tridiagonal,
+    .apply_phase = apply_phase,
+    .solve_leaves = egp_cpu_solve_leaves,
+    .deflate = egp_cpu_deflate,
+    .secular = egp_cpu_secular,
+    .merge_vectors = egp_cpu_merge_vectors,
+};

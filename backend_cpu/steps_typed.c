@@ -1,0 +1,68 @@
+/* The O(n) steps of tridiagonalization, which both host backends run serially and in double. */
+#include "scalar.h"
+
+static double squared(double complex z) {
+    return creal(z) * creal(z) + cimag(z) * cimag(z);
+}
+
+/* z/|z|, or 1 at 0. Scaling first keeps a subnormal z from giving a modulus other than 1. */
+static double complex direction(double complex z) {
+    const double scale = fmax(fabs(creal(z)), fabs(cimag(z)));
+    if (scale == 0) {
+        return 1;
+    }
+    z /= scale;
+    return z / sqrt(squared(z));
+}
+
+egp_status TYPED(egp_host_householder)(egp_context *ctx, egp_view x, egp_view beta) {
+    (void)ctx;
+    scalar *v = x.data;
+    double tail = 0;
+    for (int64_t i = 1; i < x.rows; i++) {
+        tail += squared(v[i]);
+    }
+    if (tail <= REAL_MIN / REAL_EPSILON) {
+        AT(beta, 0, 0) = v[0];
+        for (int64_t i = 0; i < x.rows; i++) {
+            v[i] = 0;
+        }
+        return EGP_OK;
+    }
+    /* v is a multiple of x − beta e₀, whose squared norm is 2 ‖x‖ (‖x‖ + |x₀|). */
+    const double complex phase = direction(v[0]);
+    const double head = cabs(v[0]);
+    const double norm = sqrt(head * head + tail);
+    const double scale = 1 / sqrt(norm * (norm + head));
+    AT(beta, 0, 0) = (scalar)(-norm * phase);
+    v[0] = (scalar)(sqrt(1 + head / norm) * phase);
+    for (int64_t i = 1; i < x.rows; i++) {
+        v[i] = (scalar)(scale * v[i]);
+    }
+    return EGP_OK;
+}
+
+static scalar finite_or_zero(scalar x, egp_view info) {
+    if (isfinite(larger_part(0, x))) {
+        return x;
+    }
+    *(int32_t *)info.data = 1;
+    return 0;
+}
+
+egp_status TYPED(egp_host_real_tridiagonal)(egp_context *ctx, egp_view diagonal, egp_view sub,
+                                            egp_view d, egp_view e, egp_view phase, egp_view info) {
+    (void)ctx;
+    double complex running = 1;
+    for (int64_t i = 0; i < d.rows; i++) {
+        const scalar below = i + 1 < d.rows ? finite_or_zero(AT(sub, i, 0), info) : 0;
+        ((double *)d.data)[i] = (real)finite_or_zero((real)AT(diagonal, 0, i), info);
+        ((double *)e.data)[i] = IS_COMPLEX ? cabs(below) : creal(below);
+        AT(phase, i, 0) = (scalar)running;
+        if (IS_COMPLEX) {
+            /* phase(i+1) = phase(i) sub(i)/|sub(i)|, kept from drifting off the unit circle */
+            running = direction(running * direction(below));
+        }
+    }
+    return EGP_OK;
+}
