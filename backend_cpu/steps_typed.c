@@ -31,7 +31,7 @@ egp_status TYPED(egp_host_householder)(egp_context *ctx, egp_view x, egp_view be
     }
     /* v is a multiple of x − beta e₀, whose squared norm is 2 ‖x‖ (‖x‖ + |x₀|). */
     const double complex phase = direction(v[0]);
-    const double head = cabs(v[0]);
+    const double head = cabs((double complex)v[0]);
     const double norm = sqrt(head * head + tail);
     const double scale = 1 / sqrt(norm * (norm + head));
     AT(beta, 0, 0) = (scalar)(-norm * phase);
@@ -57,7 +57,7 @@ egp_status TYPED(egp_host_real_tridiagonal)(egp_context *ctx, egp_view diagonal,
     for (int64_t i = 0; i < d.rows; i++) {
         const scalar below = i + 1 < d.rows ? finite_or_zero(AT(sub, i, 0), info) : 0;
         ((double *)d.data)[i] = (real)finite_or_zero((real)AT(diagonal, 0, i), info);
-        ((double *)e.data)[i] = IS_COMPLEX ? cabs(below) : creal(below);
+        ((double *)e.data)[i] = IS_COMPLEX ? cabs((double complex)below) : creal(below);
         AT(phase, i, 0) = (scalar)running;
         if (IS_COMPLEX) {
             /* phase(i+1) = phase(i) sub(i)/|sub(i)|, kept from drifting off the unit circle */
