@@ -1,0 +1,213 @@
+/* eigenport-tests [PATTERN...]
+ *
+ * Runs the cases whose names, or leading words, match a shell pattern; all, if there is none.
+ * The first word is the suite: operators, solves, hard, files or api.
+ *
+ *   EIGENPORT_TEST_BACKEND    a backend's name, or a module's path; the default is cpu
+ *   EIGENPORT_TEST_PORTABLE   1 selects the portable kernels
+ *   EIGENPORT_TEST_DATA       the directory of reference matrices
+ *   EIGENPORT_TEST_MAX_ORDER  skips cases with a matrix of more than this squared elements
+ *   EIGENPORT_TEST_ONE_IN     runs a fixed sample of about one case in this many
+ *   EIGENPORT_TEST_SLOW       names the cases that take more than this many milliseconds
+ *
+ * The exit status is 77 if the backend has no device, or if every case was skipped. */
+#include "fixture.h"
+
+#include <fnmatch.h>
+#include <omp.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Every whole solve runs under each of these lists of settings. */
+static const char *const algorithms[] = {""};
+
+enum { MOST_CASES = 1 << 15, NAME_SIZE = 160, PARAMETER_SIZE = 192, EXIT_SKIPPED = 77 };
+
+typedef struct test_case {
+    _Alignas(max_align_t) char parameters[PARAMETER_SIZE];
+    char name[NAME_SIZE];
+    case_function *function;
+    const char *algorithm;
+} test_case;
+
+static test_case cases[MOST_CASES];
+static int case_count;
+static const test_case *running;
+
+static char **patterns;
+static const char *algorithm = "";
+static const char *skip_reason;
+
+static struct {
+    const char *reason;
+    int count;
+} skipped[16];
+
+static int64_t environment_number(const char *name, int64_t unset) {
+    const char *text = getenv(name);
+    const int64_t value = text ? strtoll(text, NULL, 10) : 0;
+    return value > 0 ? value : unset;
+}
+
+/* ---- Collecting ---- */
+
+void skip_added_cases(const char *reason) {
+    skip_reason = reason;
+}
+
+void skip_this_case(const char *reason) {
+    int i = 0;
+    while (i + 1 < COUNT(skipped) && skipped[i].reason && strcmp(skipped[i].reason, reason) != 0) {
+        i++;
+    }
+    skipped[i].reason = reason;
+    skipped[i].count++;
+}
+
+static bool is_selected(const char *name) {
+    for (char **pattern = patterns; *pattern; pattern++) {
+        char leading[NAME_SIZE + 2];
+        snprintf(leading, sizeof leading, "%s *", *pattern);
+        if (fnmatch(*pattern, name, 0) == 0 || fnmatch(leading, name, 0) == 0) {
+            return true;
+        }
+    }
+    return !*patterns;
+}
+
+void add_case(case_function *function, const void *parameters, size_t size, int64_t order,
+              const char *format, ...) {
+    if (case_count == MOST_CASES || size > PARAMETER_SIZE) {
+        fprintf(stderr, "no room for the case \"%s\"\n", format);
+        exit(EXIT_FAILURE);
+    }
+    test_case *added = &cases[case_count];
+    *added = (test_case){.function = function, .algorithm = algorithm};
+    memcpy(added->parameters, parameters, size);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(added->name, NAME_SIZE, format, arguments);
+    va_end(arguments);
+    if (*algorithm) {
+        const size_t length = strlen(added->name);
+        snprintf(added->name + length, NAME_SIZE - length, " %s", algorithm);
+    }
+
+    if (!is_selected(added->name)) {
+        return;
+    }
+    if (skip_reason) {
+        skip_this_case(skip_reason);
+    } else if (order > environment_number("EIGENPORT_TEST_MAX_ORDER", INT64_MAX)) {
+        skip_this_case("above EIGENPORT_TEST_MAX_ORDER");
+    } else if (hash_name(added->name) % (uint64_t)environment_number("EIGENPORT_TEST_ONE_IN", 1)) {
+        skip_this_case("not in the sample of EIGENPORT_TEST_ONE_IN");
+    } else {
+        case_count++;
+    }
+}
+
+static void collect_cases(void) {
+    add_operator_cases();
+    add_step_cases();
+    add_merge_cases();
+    for (int i = 0; i < COUNT(algorithms); i++) {
+        algorithm = algorithms[i];
+        add_solve_cases();
+        add_hard_input_cases();
+        add_matrix_file_cases();
+    }
+    algorithm = "";
+    add_argument_cases();
+    add_context_cases();
+    add_replacement_cases();
+}
+
+/* ---- Running ---- */
+
+START_TEST(run) {
+    clean_up_case();
+    running = &cases[_i];
+    seed_random(hash_name(running->name));
+    apply_settings(tested, running->algorithm);
+    const double start = omp_get_wtime();
+    running->function(running->parameters);
+    const double milliseconds = 1000 * (omp_get_wtime() - start);
+    if (milliseconds > (double)environment_number("EIGENPORT_TEST_SLOW", INT64_MAX)) {
+        printf("%6.0f ms  %s\n", milliseconds, running->name);
+    }
+}
+END_TEST
+
+static struct sigaction earlier_actions[NSIG];
+
+static void name_fatal_case(int number) {
+    static const char prefix[] = "\nStopped in the case: ";
+    if (running && write(STDERR_FILENO, prefix, sizeof prefix - 1) > 0 &&
+        write(STDERR_FILENO, running->name, strlen(running->name)) > 0) {
+        (void)!write(STDERR_FILENO, "\n", 1);
+    }
+    sigaction(number, &earlier_actions[number], NULL);
+    if (number != SIGSEGV) { /* which recurs by itself, with its address intact */
+        raise(number);
+    }
+}
+
+/* Returns how many failed. */
+static int run_cases(const char *program) {
+    static const int fatal[] = {SIGSEGV, SIGABRT, SIGTERM};
+    for (int i = 0; i < COUNT(fatal); i++) {
+        sigaction(fatal[i], &(struct sigaction){.sa_handler = name_fatal_case},
+                  &earlier_actions[fatal[i]]);
+    }
+    Suite *suite = suite_create(egp_device(tested)->backend);
+    for (int i = 0; i < case_count; i++) {
+        TCase *one = tcase_create(cases[i].name);
+        tcase_add_loop_test(one, run, i, i + 1);
+        suite_add_tcase(suite, one);
+    }
+    SRunner *runner = srunner_create(suite);
+    /* Neither a GPU context nor an OpenMP team survives a fork. */
+    srunner_set_fork_status(runner, CK_NOFORK);
+    srunner_run_all(runner, CK_ENV);
+    clean_up_case();
+    running = NULL;
+
+    const int failed = srunner_ntests_failed(runner);
+    if (failed > 0) {
+        TestResult **failures = srunner_failures(runner);
+        printf("To run one alone: %s '%s'\n", program, tr_tcname(failures[0]));
+        free(failures);
+    }
+    srunner_free(runner);
+    return failed;
+}
+
+int main(int argc, char **argv) {
+    (void)argc;
+    patterns = argv + 1;
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    const egp_status status = open_contexts();
+    if (status != EGP_OK) {
+        printf("%s: %s\n", egp_status_name(status), egp_message(tested));
+        close_contexts();
+        /* A module named by its path was just built, so it has to load. */
+        const bool absent = status == EGP_NO_BACKEND && !strchr(tested_options().backend, '/');
+        return absent ? EXIT_SKIPPED : EXIT_FAILURE;
+    }
+    printf("%s; %s\n", egp_device(tested)->device, egp_device(tested)->libraries);
+
+    collect_cases();
+    const int failed = run_cases(argv[0]);
+    for (int i = 0; i < COUNT(skipped) && skipped[i].reason; i++) {
+        printf("Skipped %d: %s\n", skipped[i].count, skipped[i].reason);
+    }
+    close_contexts();
+    if (case_count == 0) {
+        return skipped[0].reason ? EXIT_SKIPPED : EXIT_FAILURE;
+    }
+    return failed > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,77 @@
+check = dependency('check')
+
+# Each row is a label, a backend module, and more environment.
+emulated_backends = []
+
+# Debian's static archives of the reference libraries, with every symbol of theirs hidden.
+lapack_oracle = shared_library('lapack-oracle', 'lapack_oracle.c',
+  include_directories: public_includes,
+  link_args: [
+    netlib_directory / 'lapack/liblapack.a',
+    netlib_directory / 'blas/libblas.a',
+    '-l:libgfortran.so.5',
+    '-Wl,--exclude-libs,ALL',
+  ],
+  dependencies: math,
+  gnu_symbol_visibility: 'hidden',
+)
+
+# main.c describes the patterns and the environment that this program takes.
+test_program = executable('eigenport-tests',
+  'fixture.c',
+  'host_matrix.c',
+  'main.c',
+  'solving.c',
+  'test_arguments.c',
+  'test_context.c',
+  'test_hard_inputs.c',
+  'test_matrix_files.c',
+  'test_merge.c',
+  'test_operators.c',
+  'test_replacement.c',
+  'test_solves.c',
+  'test_steps.c',
+  'trial.c',
+  link_with: lapack_oracle,
+  dependencies: [accuracy_dependency, check, openmp, math, dependency('threads')],
+)
+
+# Each row is a label, what it needs built, and its environment.
+configurations = [
+  ['cpu', [], {'EIGENPORT_TEST_BACKEND': 'cpu'}],
+  ['reference', [], {'EIGENPORT_TEST_BACKEND': 'reference', 'EIGENPORT_TEST_MAX_ORDER': '200'}],
+]
+foreach name, _ : gpu_backends
+  configurations += [
+    [name, [], {'EIGENPORT_TEST_BACKEND': name}],
+    [name + '-portable', [], {'EIGENPORT_TEST_BACKEND': name, 'EIGENPORT_TEST_PORTABLE': '1'}],
+  ]
+endforeach
+foreach emulated : emulated_backends
+  sample = {
+    'EIGENPORT_TEST_BACKEND': emulated[1].full_path(),
+    'EIGENPORT_TEST_MAX_ORDER': '130',
+    'EIGENPORT_TEST_ONE_IN': '10',
+  }
+  configurations += [[emulated[0], emulated[1], sample + emulated[2]]]
+endforeach
+
+foreach configuration : configurations
+  foreach suite : ['operators', 'solves', 'hard', 'files', 'api']
+    # One at a time, since two OpenMP teams on the same cores spend their time waiting.
+    test(suite, test_program, args: suite, suite: configuration[0], depends: configuration[1],
+      env: configuration[2], is_parallel: false, timeout: 900)
+  endforeach
+endforeach
+
+add_languages('cpp', native: false)
+foreach language, standard : {'c': 'c11', 'cpp': 'c++11'}
+  foreach header : ['eigenport.h', 'eigenport/operators.h', 'eigenport/backend.h']
+    test('@0@ as @1@'.format(header, standard), find_program('env'), suite: 'headers',
+      args: meson.get_compiler(language).cmd_array() + [
+        '-std=' + standard, '-Wall', '-Wextra', '-Wpedantic', '-Werror', '-fsyntax-only',
+        '-I' + meson.project_source_root() / 'core/include', '-include', header,
+        '-x', language == 'c' ? 'c' : 'c++', '/dev/null',
+      ])
+  endforeach
+endforeach

@@ -1,0 +1,236 @@
+#include "solving.h"
+
+#include "accuracy.h"
+#include "lapack_oracle.h"
+
+#include <inttypes.h>
+
+const char *const problem_names[PROBLEM_KINDS] = {"Ax=lBx", "ABx=lx", "BAx=lx", "Ax=lx"};
+
+/* ---- Problems ---- */
+
+static egp_view random_symmetric(egp_type type, int64_t n, double scale, double shift) {
+    const egp_view a = case_matrix(cpu, type, n, n);
+    fill_random(a, scale);
+    for (int64_t j = 0; j < n; j++) {
+        put(a, j, j, creal(get(a, j, j)) + shift);
+    }
+    return a;
+}
+
+problem random_problem(egp_type type, int64_t n, int kind) {
+    problem p = {.a = random_symmetric(type, n, 1, 0)};
+    if (kind != STANDARD) {
+        /* Wigner's law puts the eigenvalues within 2 ± 1.7. */
+        p.b = random_symmetric(type, n, 1 / sqrt((double)n + 1), 2);
+        p.type = (egp_problem)kind;
+    }
+    return p;
+}
+
+void scale_matrix(egp_view a, double factor) {
+    for (int64_t j = 0; j < a.cols; j++) {
+        for (int64_t i = 0; i < a.rows; i++) {
+            put(a, i, j, factor * get(a, i, j));
+        }
+    }
+}
+
+static egp_view converted(egp_view a, egp_type type) {
+    if (a.batch == 0) {
+        return a;
+    }
+    const egp_view copy = case_matrix(cpu, type, a.rows, a.cols);
+    for (int64_t j = 0; j < a.cols; j++) {
+        for (int64_t i = 0; i < a.rows; i++) {
+            put(copy, i, j, get(a, i, j));
+        }
+    }
+    return copy;
+}
+
+/* w is absent if LAPACK fails. */
+static solution lapack_solution(const problem *p, egp_type type, bool vectors) {
+    solution s = {case_matrix(cpu, egp_real_type(type), p->a.rows, 1), converted(p->a, type)};
+    if (!lapack_solve(p->type, vectors, s.x, converted(p->b, type), s.w)) {
+        s.w = egp_none();
+    }
+    return s;
+}
+
+egp_view spectrum_of(problem *p) {
+    if (p->spectrum.batch == 0) {
+        p->spectrum = lapack_solution(p, double_type(p->a.type), false).w;
+        EXPECT(p->spectrum.batch, "reference LAPACK failed");
+    }
+    return p->spectrum;
+}
+
+/* ---- Calls ---- */
+
+static egp_view inner(egp_view whole, egp_view shape) {
+    return egp_block(whole, 1, 1, shape.rows, shape.cols);
+}
+
+static argument poisoned(egp_type type, int64_t rows, int64_t cols) {
+    const egp_view whole = case_matrix(cpu, type, (rows + 2) | 1, cols + 2);
+    poison(whole);
+    return (argument){.view = egp_block(whole, 1, 1, rows, cols), .original = whole};
+}
+
+static argument one_triangle(egp_view a, egp_triangle triangle) {
+    const argument made = poisoned(a.type, a.rows, a.cols);
+#pragma omp parallel for if (a.cols > 300)
+    for (int64_t j = 0; j < a.cols; j++) {
+        for (int64_t i = triangle == EGP_LOWER ? j : 0;
+             i < (triangle == EGP_LOWER ? a.rows : j + 1); i++) {
+            put(made.view, i, j, hermitian_element(a, EGP_LOWER, i, j));
+        }
+    }
+    poison_unread(made.view, triangle);
+    return made;
+}
+
+static argument placed(argument made, bool on_device) {
+    made.whole = copy_to(on_device ? tested : cpu, made.original);
+    made.view = inner(made.whole, made.view);
+    return made;
+}
+
+/* Moves *edge by `step` until the gap below that index is clear, and returns the gap's middle. */
+static double clear_gap(problem *p, int64_t *edge, int64_t step) {
+    const int64_t n = p->a.rows;
+    const double *w = spectrum_of(p).data;
+    for (; 0 < *edge && *edge < n; *edge += step) {
+        const double scale = fmax(fabs(w[0]), fabs(w[n - 1]));
+        if (w[*edge] - w[*edge - 1] > 4 * accuracy_bound(p->a.type, n) * scale) {
+            return w[*edge] / 2 + w[*edge - 1] / 2;
+        }
+    }
+    return (double)step * INFINITY;
+}
+
+call prepare_call(problem *p, request r) {
+    const egp_type type = p->a.type;
+    const int64_t n = p->a.rows;
+    call c = {.options = {.problem = p->type,
+                          .triangle = r.triangle,
+                          .range = r.range,
+                          .overwrite = r.overwrite}};
+    int64_t end = r.range == EGP_ALL ? n : r.last + 1;
+    c.first = r.range == EGP_ALL ? 0 : r.first;
+    if (r.range == EGP_INDEX) {
+        c.options.first = r.first;
+        c.options.last = r.last;
+    } else if (r.range == EGP_INTERVAL) {
+        c.options.low = clear_gap(p, &c.first, -1);
+        c.options.high = clear_gap(p, &end, 1);
+    }
+    c.count = end - c.first;
+
+    c.a = placed(one_triangle(p->a, r.triangle), r.on_device & DEVICE_A);
+    if (p->b.batch) {
+        c.b = placed(one_triangle(p->b, r.triangle), r.on_device & DEVICE_B);
+    }
+    c.w = placed(poisoned(egp_real_type(type), c.count, 1), r.on_device & DEVICE_W);
+    if (r.x_is_a) {
+        c.x = c.a;
+    } else if (!r.values_only) {
+        c.x = placed(poisoned(type, n, c.count), r.on_device & DEVICE_X);
+    }
+    return c;
+}
+
+egp_status make_call(egp_context *ctx, call *c) {
+    return egp_eig(ctx, c->a.view, c->b.view, c->w.view, c->x.view, &c->options, &c->result);
+}
+
+static void expect_intact(argument made, bool but_for_its_block, const char *name) {
+    if (made.view.batch == 0) {
+        return;
+    }
+    const egp_view now = copy_to(cpu, made.whole);
+    if (but_for_its_block) {
+        EXPECT_OK(cpu, egp_transfer(cpu, inner(made.original, made.view), inner(now, made.view)));
+    }
+    EXPECT(same_bits(now, made.original), "%s was written%s", name,
+           but_for_its_block ? " outside its block" : "");
+}
+
+void expect_same_answer(const call *c, solution s) {
+    EXPECT(same_bits(s.w, copy_to(cpu, c->w.view)) &&
+               (s.x.batch == 0 || same_bits(s.x, copy_to(cpu, c->x.view))),
+           "the same problem gave other bits");
+}
+
+void expect_inputs_intact(const call *c) {
+    expect_intact(c->a, false, "A");
+    expect_intact(c->b, false, "B");
+}
+
+/* ---- Judging ---- */
+
+enum { RESIDUAL, ORTHOGONALITY, VALUE_ERROR, MEASURES };
+
+static void measure(const problem *p, solution s, int64_t first, double errors[MEASURES]) {
+    accuracy pairs = {0};
+    if (s.x.batch) {
+        /* The products take a CPU far longer than a GPU takes over the solve. */
+        egp_context *ctx = tested_on_device() && p->a.rows > 1500 ? tested : cpu;
+        EXPECT_OK(
+            ctx, measure_accuracy(ctx, (pencil){p->a, p->b, p->type, EGP_LOWER}, s.w, s.x, &pairs));
+    }
+    errors[RESIDUAL] = pairs.residual;
+    errors[ORTHOGONALITY] = pairs.orthogonality;
+    errors[VALUE_ERROR] = p->spectrum.batch ? value_error(s.w, p->spectrum, first) : 0;
+}
+
+static void expect_accurate(problem *p, solution s, int64_t first) {
+    static const char *const names[MEASURES] = {"residual", "orthogonality", "value error"};
+    const egp_type type = p->a.type;
+    const int64_t n = p->a.rows;
+    /* Reference LAPACK is slow, and a full set of good pairs leaves no room for a bad value. */
+    if (n <= 300 || s.x.batch == 0 || s.w.rows < n) {
+        spectrum_of(p);
+    }
+    double ours[MEASURES];
+    measure(p, s, first, ours);
+    const double bound = accuracy_bound(type, n);
+    const bool vectors = !(ours[RESIDUAL] <= bound && ours[ORTHOGONALITY] <= bound);
+    if (!vectors && ours[VALUE_ERROR] <= bound) {
+        return;
+    }
+    double lapacks[MEASURES] = {0};
+    const solution theirs = lapack_solution(p, type, vectors);
+    if (theirs.w.batch) {
+        measure(p, (solution){theirs.w, vectors ? theirs.x : egp_none()}, 0, lapacks);
+    }
+    for (int i = 0; i < MEASURES; i++) {
+        EXPECT(meets_accuracy_rule(ours[i], type, n, lapacks[i]),
+               "the %s is %.2e; 10 √n ε is %.2e, and LAPACK's is %.2e", names[i], ours[i], bound,
+               lapacks[i]);
+    }
+}
+
+solution expect_solved(egp_context *ctx, problem *p, request r) {
+    call c = prepare_call(p, r);
+    EXPECT_OK(ctx, make_call(ctx, &c));
+    EXPECT(c.result.count == c.count && c.result.first == c.first,
+           "%" PRId64 " values from index %" PRId64 ", not %" PRId64 " from %" PRId64,
+           c.result.count, c.result.first, c.count, c.first);
+    expect_intact(c.a, r.overwrite || r.x_is_a, "A");
+    expect_intact(c.b, r.overwrite, "B");
+    expect_intact(c.w, true, "w");
+    expect_intact(c.x, true, "X");
+
+    const solution s = {copy_to(cpu, c.w.view),
+                        copy_to(cpu, egp_block(c.x.view, 0, 0, p->a.rows, c.count))};
+    for (int64_t i = 1; i < c.count; i++) {
+        EXPECT(creal(get(s.w, i - 1, 0)) <= creal(get(s.w, i, 0)),
+               "value %" PRId64 " does not ascend", i);
+    }
+    if (c.count > 0) {
+        expect_accurate(p, s, c.first);
+    }
+    return s;
+}

@@ -1,0 +1,65 @@
+/* Whole solves: making a problem, laying it out as a caller might, and judging the answer. */
+#ifndef EIGENPORT_TESTS_SOLVING_H
+#define EIGENPORT_TESTS_SOLVING_H
+
+#include "harness.h"
+
+/* LAPACK's three problem types, and the one without B. */
+enum { STANDARD = EGP_BAX_LX + 1, PROBLEM_KINDS };
+extern const char *const problem_names[PROBLEM_KINDS];
+
+/* Makes small problems cross every block boundary. */
+#define SMALL_BLOCKS                                                                               \
+    "cholesky_block=12 cholesky_leaf=5 standard_form_leaf=6 tridiagonal_block=5 leaf_width=4 "     \
+    "back_transform_block=7"
+
+typedef struct problem {
+    egp_view a, b; /* on the host; the lower triangles count */
+    egp_problem type;
+    egp_view spectrum; /* EGP_F64; if absent, reference LAPACK supplies it when needed */
+} problem;
+
+/* A random symmetric A, with a well-conditioned B unless the kind is STANDARD. */
+problem random_problem(egp_type type, int64_t n, int kind);
+/* Reference LAPACK's eigenvalues, computed in double. */
+egp_view spectrum_of(problem *p);
+void scale_matrix(egp_view a, double factor);
+
+/* Which arguments are in device memory. */
+enum { DEVICE_A = 1, DEVICE_B = 2, DEVICE_W = 4, DEVICE_X = 8, DEVICE_ALL = 15 };
+
+typedef struct request {
+    egp_triangle triangle;
+    egp_range range;
+    int64_t first, last; /* an interval is drawn round these, out to the next clear gaps */
+    unsigned on_device;
+    bool values_only, overwrite, x_is_a;
+} request;
+
+/* An unaligned block of a larger matrix, which holds NaN wherever the solver may not read. */
+typedef struct argument {
+    egp_view view, whole;
+    egp_view original; /* a host copy of `whole` */
+} argument;
+
+typedef struct call {
+    argument a, b, w, x;
+    egp_eig_options options;
+    egp_eig_result result;
+    int64_t first, count; /* that the result should report */
+} call;
+
+call prepare_call(problem *p, request r);
+egp_status make_call(egp_context *ctx, call *c);
+void expect_inputs_intact(const call *c);
+
+typedef struct solution {
+    egp_view w, x; /* on the host */
+} solution;
+
+/* Solves, and fails unless the answer meets the accuracy rule and nothing else was written. */
+solution expect_solved(egp_context *ctx, problem *p, request r);
+/* The call, once made, must hold the very bits of s. */
+void expect_same_answer(const call *c, solution s);
+
+#endif

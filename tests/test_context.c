@@ -1,0 +1,297 @@
+/* Contexts: opening, settings, workspace, the profile, streams and threads. */
+#include "solving.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+
+/* Every case here takes the order of its problem. */
+static int64_t order(const void *parameters) {
+    return *(const int64_t *)parameters;
+}
+
+/* ---- Opening ---- */
+
+static void expect_unavailable(egp_context_options options, const char *words) {
+    egp_context *ctx = NULL;
+    EXPECT_FAILURE(ctx, egp_create(&ctx, &options), EGP_NO_BACKEND, words);
+    problem p = random_problem(EGP_F64, 2, STANDARD);
+    call c = prepare_call(&p, (request){0});
+    EXPECT_FAILURE(ctx, make_call(ctx, &c), EGP_NO_BACKEND, words);
+    egp_destroy(ctx);
+}
+
+static void unavailable(const void *parameters) {
+    (void)parameters;
+    expect_unavailable((egp_context_options){.backend = "abacus"}, "no backend 'abacus'");
+    expect_unavailable((egp_context_options){.backend = "./absent.so"}, "absent.so");
+    egp_context_options options = tested_options();
+    options.device = 9999;
+    expect_unavailable(options, "9999");
+    options.device = -1;
+    expect_unavailable(options, "-1");
+}
+
+static void defaults(const void *parameters) {
+    (void)parameters;
+    /* [2 1; 1 2] x = λ diag(4, 4) x */
+    const double a[] = {2, 1, 1, 2};
+    const double b[] = {4, 0, 0, 4};
+    double w[2];
+    egp_context *ctx = NULL;
+    EXPECT_OK(ctx, egp_create(&ctx, NULL));
+    EXPECT_OK(ctx, egp_eig(ctx, egp_host_matrix(EGP_F64, 2, 2, a, 2),
+                           egp_host_matrix(EGP_F64, 2, 2, b, 2),
+                           egp_host_matrix(EGP_F64, 2, 1, w, 2), egp_none(), NULL, NULL));
+    ck_assert_double_eq_tol(w[0], 0.25, 1e-15);
+    ck_assert_double_eq_tol(w[1], 0.75, 1e-15);
+    bool listed = false;
+    for (int i = 0; egp_backend_name(i); i++) {
+        listed |= strcmp(egp_backend_name(i), egp_device(ctx)->backend) == 0;
+    }
+    ck_assert(listed);
+    egp_destroy(ctx);
+
+    const egp_device_info *info = egp_device(tested);
+    ck_assert(*info->device && *info->libraries);
+    ck_assert(info->memory_bytes > 0 && info->device_count > 0 && info->compute_units > 0);
+}
+
+static void null_pointers(const void *parameters) {
+    (void)parameters;
+    const egp_view none = egp_none();
+    const egp_view one = zeros(EGP_F64, 1, 1);
+    ck_assert_int_eq(egp_create(NULL, NULL), EGP_INVALID_ARGUMENT);
+    ck_assert_int_eq(egp_eig(NULL, one, none, one, none, NULL, NULL), EGP_INVALID_ARGUMENT);
+    ck_assert_int_eq(egp_axpby(NULL, 1, one, 0, one), EGP_INVALID_ARGUMENT);
+    ck_assert_int_eq(egp_set_setting(NULL, "leaf_width", 1), EGP_INVALID_ARGUMENT);
+    ck_assert_str_ne(egp_message(NULL), "");
+    egp_destroy(NULL);
+    EXPECT_FAILURE(tested, egp_eig_workspace(tested, one, none, one, none, NULL, NULL),
+                   EGP_INVALID_ARGUMENT, "bytes is NULL");
+    EXPECT_FAILURE(tested, egp_get_setting(tested, "leaf_width", NULL), EGP_INVALID_ARGUMENT,
+                   "value is NULL");
+    EXPECT_FAILURE(tested, egp_set_setting(tested, NULL, 1), EGP_INVALID_ARGUMENT, "no setting");
+}
+
+static void settings(const void *parameters) {
+    (void)parameters;
+    ck_assert_ptr_nonnull(egp_setting_name(0));
+    for (int i = 0; egp_setting_name(i); i++) {
+        const char *name = egp_setting_name(i);
+        int64_t value = 0;
+        EXPECT_OK(tested, egp_set_setting(tested, name, 1));
+        EXPECT_FAILURE(tested, egp_set_setting(tested, name, -1), EGP_INVALID_ARGUMENT, name);
+        EXPECT_OK(tested, egp_get_setting(tested, name, &value));
+        ck_assert_int_eq(value, 1);
+    }
+    EXPECT_FAILURE(tested, egp_set_setting(tested, "leaf_width", EGP_MAX_LEAF_WIDTH + 1),
+                   EGP_INVALID_ARGUMENT, "not 33");
+    EXPECT_FAILURE(tested, egp_set_setting(tested, "colour", 1), EGP_INVALID_ARGUMENT, "'colour'");
+}
+
+/* Whatever a setting accepts has to work. */
+static void largest_settings(const void *parameters) {
+    for (int i = 0; egp_setting_name(i); i++) {
+        int64_t value = INT64_MAX;
+        while (value > 0 && egp_set_setting(tested, egp_setting_name(i), value) != EGP_OK) {
+            value /= 2;
+        }
+    }
+    problem p = random_problem(EGP_F64, order(parameters), EGP_AX_LBX);
+    expect_solved(tested, &p, (request){0});
+}
+
+/* ---- Workspace ---- */
+
+static size_t query_workspace(call c) {
+    size_t bytes = 0;
+    c.a.view.data = c.b.view.data = c.w.view.data = c.x.view.data = NULL;
+    EXPECT_OK(tested, egp_eig_workspace(tested, c.a.view, c.b.view, c.w.view, c.x.view, &c.options,
+                                        &bytes));
+    return bytes;
+}
+
+static void workspace(const void *parameters) {
+    const int64_t n = order(parameters);
+    const egp_type type = floating_types[pick(COUNT(floating_types))];
+    problem p = random_problem(type, n, (int)pick(PROBLEM_KINDS));
+    request r = {.first = n / 3, .last = n / 2};
+    r.range = (egp_range)pick(3);
+    r.values_only = pick(3) == 0;
+    r.overwrite = pick(2);
+    r.on_device = tested_on_device() ? (unsigned)pick(DEVICE_ALL + 1) : 0;
+    call c = prepare_call(&p, r);
+    const size_t bytes = query_workspace(c);
+
+    egp_context *ctx = fresh_context(bytes);
+    ck_assert_uint_eq(egp_workspace_held(ctx), 0);
+    expect_solved(ctx, &p, r);
+    const size_t held = egp_workspace_held(ctx);
+    ck_assert_uint_le(held, bytes);
+    ck_assert_uint_ge(held, bytes - bytes / 4);
+    EXPECT_OK(ctx, make_call(ctx, &c));
+    ck_assert_uint_eq(egp_workspace_held(ctx), held);
+}
+
+/* LAPACK's dsygvd takes 2 n² doubles beside A and B, which it overwrites. */
+static void workspace_growth(const void *parameters) {
+    (void)parameters;
+    const int64_t n = 8192;
+    const size_t matrix = (size_t)(n * n) * sizeof(double);
+    call c = {.a.view = egp_host_matrix(EGP_F64, n, n, NULL, n),
+              .w.view = egp_host_matrix(EGP_F64, n, 1, NULL, n)};
+    c.a.view.memory = egp_device(tested)->memory;
+    c.b = c.x = c.a;
+    if (egp_device(tested)->memory_bytes < matrix) {
+        skip_this_case("the backend has too little memory");
+        return;
+    }
+    ck_assert_uint_le(query_workspace(c), 4 * matrix);
+    c.options.overwrite = true;
+    ck_assert_uint_le(query_workspace(c), 2 * matrix);
+}
+
+static void memory_limit(const void *parameters) {
+    problem p = random_problem(EGP_F64, order(parameters), EGP_AX_LBX);
+    call c = prepare_call(&p, (request){.overwrite = true});
+    const size_t limit = query_workspace(c) - 1;
+    egp_context *ctx = fresh_context(limit);
+    EXPECT_FAILURE(ctx, make_call(ctx, &c), EGP_NO_MEMORY, "limit");
+    ck_assert_uint_le(egp_workspace_held(ctx), limit);
+    expect_inputs_intact(&c);
+    problem smaller = random_problem(EGP_F64, 5, EGP_AX_LBX);
+    expect_solved(ctx, &smaller, (request){0});
+}
+
+/* ---- Profile ---- */
+
+typedef const egp_timing *timing_list(const egp_context *ctx, int index);
+
+static egp_timing total(timing_list *list) {
+    egp_timing sum = {0};
+    for (int i = 0; list(tested, i); i++) {
+        const egp_timing *timing = list(tested, i);
+        ck_assert(*timing->name && timing->seconds >= 0 && timing->host_calls <= timing->calls);
+        sum.calls += timing->calls;
+        sum.host_calls += timing->host_calls;
+        sum.seconds += timing->seconds;
+    }
+    return sum;
+}
+
+static void profile(const void *parameters) {
+    problem p = random_problem(EGP_F64, order(parameters), EGP_AX_LBX);
+    apply_settings(tested,
+                   SMALL_BLOCKS " host_potrf_from=0 host_leaves_from=0 host_deflate_from=0");
+    const solution untimed = expect_solved(tested, &p, (request){0});
+    const egp_timing counted = total(egp_operator_timing);
+    ck_assert(counted.calls > 0 && counted.host_calls == 0 && counted.seconds == 0);
+
+    call c = prepare_call(&p, (request){0});
+    egp_reset_profile(tested, true);
+    ck_assert_int_eq(total(egp_operator_timing).calls + total(egp_stage_timing).calls, 0);
+    EXPECT_OK(tested, make_call(tested, &c));
+    expect_same_answer(&c, untimed);
+    ck_assert_int_eq(total(egp_operator_timing).calls, counted.calls);
+    ck_assert(total(egp_operator_timing).seconds > 0 && total(egp_stage_timing).seconds > 0);
+
+    apply_settings(tested, "host_leaves_from=1");
+    EXPECT_OK(tested, make_call(tested, &c));
+    ck_assert_int_eq(total(egp_operator_timing).host_calls, tested_on_device());
+}
+
+/* ---- Streams and threads ---- */
+
+static void callers_stream(const void *parameters) {
+    egp_context *caller = fresh_context(0);
+    if (!tested_on_device()) {
+        ck_assert_ptr_null(egp_stream(caller));
+        EXPECT_FAILURE(tested, egp_set_stream(tested, caller), EGP_INVALID_ARGUMENT, "no streams");
+        return;
+    }
+    problem p = random_problem(EGP_F64, 20, EGP_AX_LBX);
+    const request r = {.on_device = DEVICE_ALL};
+    const solution expected = expect_solved(tested, &p, r);
+    call c = prepare_call(&p, r);
+    const egp_view late = copy_to(tested, c.a.whole);
+    const egp_view factor = copy_to(tested, zeros(EGP_F64, order(parameters), order(parameters)));
+    const egp_view product = copy_to(tested, factor);
+    EXPECT_OK(tested, egp_clear_upper(tested, NAN, c.a.view));
+    EXPECT_OK(tested, egp_synchronize(tested));
+
+    void *own = egp_stream(tested);
+    EXPECT_OK(tested, egp_set_stream(tested, egp_stream(caller)));
+    ck_assert(egp_stream(tested) == egp_stream(caller) && egp_stream(tested) != own);
+    /* A is only right once the caller's stream has got through these products. */
+    for (int i = 0; i < 20; i++) {
+        EXPECT_OK(caller, egp_gemm(caller, EGP_PLAIN, EGP_PLAIN, 1, factor, factor, 0, product));
+    }
+    EXPECT_OK(caller, egp_axpby(caller, 1, late, 0, c.a.whole));
+    EXPECT_OK(tested, make_call(tested, &c));
+    expect_same_answer(&c, expected);
+    EXPECT_OK(tested, egp_set_stream(tested, NULL));
+    ck_assert_ptr_eq(egp_stream(tested), own);
+}
+
+typedef struct job {
+    call call;
+    egp_status status;
+} job;
+
+static void *solve_on_own_context(void *data) {
+    job *work = data;
+    const egp_context_options options = tested_options();
+    egp_context *ctx = NULL;
+    work->status = egp_create(&ctx, &options);
+    for (int i = 0; i < 3 && work->status == EGP_OK; i++) {
+        work->status = make_call(ctx, &work->call);
+    }
+    egp_destroy(ctx);
+    return NULL;
+}
+
+static void two_threads(const void *parameters) {
+    job jobs[2];
+    solution expected[COUNT(jobs)];
+    pthread_t threads[COUNT(jobs)];
+    for (int i = 0; i < COUNT(jobs); i++) {
+        problem p = random_problem(i ? EGP_C32 : EGP_F64, order(parameters) - i, EGP_AX_LBX);
+        expected[i] = expect_solved(tested, &p, (request){0});
+        jobs[i].call = prepare_call(&p, (request){0});
+    }
+    for (int i = 0; i < COUNT(jobs); i++) {
+        ck_assert_int_eq(pthread_create(&threads[i], NULL, solve_on_own_context, &jobs[i]), 0);
+    }
+    for (int i = 0; i < COUNT(jobs); i++) {
+        pthread_join(threads[i], NULL);
+    }
+    for (int i = 0; i < COUNT(jobs); i++) {
+        ck_assert_int_eq(jobs[i].status, EGP_OK);
+        expect_same_answer(&jobs[i].call, expected[i]);
+    }
+}
+
+void add_context_cases(void) {
+    static const struct {
+        const char *name;
+        case_function *run;
+        int64_t orders[12];
+    } tests[] = {
+        {"unavailable", unavailable, {2}},
+        {"defaults", defaults, {2}},
+        {"null-pointers", null_pointers, {1}},
+        {"settings", settings, {1}},
+        {"largest-settings", largest_settings, {70, 300}},
+        {"workspace", workspace, {1, 2, 9, 17, 33, 40, 65, 100, 130, 257, 300}},
+        {"workspace-growth", workspace_growth, {1}},
+        {"memory-limit", memory_limit, {40, 300}},
+        {"profile", profile, {20, 200}},
+        {"callers-stream", callers_stream, {20, 2000}},
+        {"two-threads", two_threads, {20, 200}},
+    };
+    for (int i = 0; i < COUNT(tests); i++) {
+        for (const int64_t *n = tests[i].orders; *n; n++) {
+            ADD_CASE(tests[i].run, *n, *n, "api %s %" PRId64, tests[i].name, *n);
+        }
+    }
+}

@@ -1,0 +1,226 @@
+/* Inputs on which other solvers have failed their users. */
+#include "solving.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+typedef struct hard_case {
+    egp_type type;
+    int64_t n;
+    int variant;
+} hard_case;
+
+/* Small orders stand in for large ones by using small blocks. */
+static problem start(const hard_case *c, int kind) {
+    apply_settings(tested, c->n < 64 ? SMALL_BLOCKS : "");
+    return random_problem(c->type, c->n, kind);
+}
+
+static void expect_all_pairs(problem *p) {
+    expect_solved(tested, p, (request){0});
+    if (p->a.rows <= 300) {
+        expect_solved(tested, p, (request){.values_only = true});
+    }
+}
+
+/* D S D, with D falling from 1 to 1e-150 (1e-18 in single), or rising. */
+static void graded(const void *parameters) {
+    const hard_case *c = parameters;
+    problem p = start(c, STANDARD);
+    const double step = (is_single(c->type) ? -18.0 : -150.0) / (double)(c->n - 1);
+    for (int64_t j = 0; j < c->n; j++) {
+        for (int64_t i = j; i < c->n; i++) {
+            const int64_t steps = c->variant ? 2 * (c->n - 1) - i - j : i + j;
+            put(p.a, i, j, get(p.a, i, j) * pow(10, step * (double)steps));
+        }
+    }
+    expect_all_pairs(&p);
+}
+
+/* G Gᴴ, where G has 8 columns and every third row zero. */
+static void low_rank(const void *parameters) {
+    const hard_case *c = parameters;
+    problem p = start(c, STANDARD);
+    const egp_view g = case_matrix(cpu, c->type, c->n, 8);
+    fill_random(g, 1);
+    for (int64_t i = 0; i < c->n; i += 3) {
+        scale_matrix(egp_block(g, i, 0, 1, g.cols), 0);
+    }
+    EXPECT_OK(cpu, egp_syrk(cpu, 1, g, 0, p.a));
+    expect_all_pairs(&p);
+}
+
+enum { ONES, ZERO, IDENTITY, FEW_NONZEROS, TRIDIAGONAL, BANDED, ARROW, STRUCTURES };
+
+static double complex structured_entry(const hard_case *c, int64_t i, int64_t j,
+                                       double complex random) {
+    switch (c->variant) {
+    case ONES:
+        return i == 0 ? 1e-5 : j == c->n - 1 ? 1e5 : 1;
+    case ZERO:
+        return 0;
+    case IDENTITY:
+        return i == j;
+    case FEW_NONZEROS:
+        return i == j && i % 17 == 5 ? random : 0;
+    case TRIDIAGONAL:
+        return i - j <= 1 ? random : 0;
+    case BANDED:
+        return i - j <= 3 ? random : 0;
+    default:
+        return i == j || i == c->n - 1 ? random : 0;
+    }
+}
+
+static void structured(const void *parameters) {
+    const hard_case *c = parameters;
+    problem p = start(c, EGP_AX_LBX);
+    for (int64_t j = 0; j < c->n; j++) {
+        for (int64_t i = j; i < c->n; i++) {
+            put(p.a, i, j, structured_entry(c, i, j, get(p.a, i, j)));
+        }
+    }
+    expect_all_pairs(&(problem){.a = p.a});
+    expect_solved(tested, &p, (request){0});
+}
+
+/* Powers of 1e150 (1e15 in single) for A and B. */
+static const int scalings[][2] = {{1, 0},  {-1, 0}, {0, 1},   {0, -1}, {2, 0},
+                                  {-2, 0}, {1, 1},  {-1, -1}, {1, -1}, {-1, 1}};
+
+static void scaled(const void *parameters) {
+    const hard_case *c = parameters;
+    const double base = is_single(c->type) ? 1e15 : 1e150;
+    const double a = pow(base, scalings[c->variant][0]);
+    const double b = pow(base, scalings[c->variant][1]);
+    for (int kind = 0; kind < (b == 1 ? PROBLEM_KINDS : STANDARD); kind++) {
+        problem p = start(c, kind);
+        scale_matrix(spectrum_of(&p), kind == EGP_AX_LBX ? a / b : a * b);
+        scale_matrix(p.a, a);
+        scale_matrix(p.b, b);
+        expect_solved(tested, &p, (request){0});
+        if (kind == EGP_AX_LBX) {
+            expect_solved(tested, &p, (request){.range = EGP_INTERVAL, .first = 3, .last = 9});
+        }
+    }
+}
+
+/* A = B + G Gᴴ, with G of rank 4, has the eigenvalue 1 in all but the last four places. */
+static void cut_multiple(const void *parameters) {
+    const hard_case *c = parameters;
+    problem p = start(c, EGP_AX_LBX);
+    const egp_view g = case_matrix(cpu, c->type, c->n, 4);
+    fill_random(g, 0.25);
+    p.a = copy_to(cpu, p.b);
+    EXPECT_OK(cpu, egp_syrk(cpu, 1, g, 1, p.a));
+    const int64_t last = c->variant ? c->n - 2 : 2 * c->n / 3;
+    expect_solved(tested, &p, (request){.range = EGP_INDEX, .first = c->n / 3, .last = last});
+}
+
+/* ---- Refusals, for each triangle and memory, and with leave to overwrite ---- */
+
+static request refused_request(int variant) {
+    return (request){.triangle = variant & 1,
+                     .overwrite = variant & 2,
+                     .x_is_a = variant & 2,
+                     .on_device = variant & 4 && tested_on_device() ? DEVICE_ALL : 0};
+}
+
+static call expect_refused(problem *p, request r, egp_status status, const char *words) {
+    call c = prepare_call(p, r);
+    EXPECT_FAILURE(tested, make_call(tested, &c), status, words);
+    expect_inputs_intact(&c);
+    return c;
+}
+
+static void not_finite(const void *parameters) {
+    static const double bad_values[] = {NAN, INFINITY, -INFINITY};
+    const hard_case *c = parameters;
+    const request r = refused_request(c->variant);
+    problem p = start(c, EGP_AX_LBX);
+    for (int attempt = 0; attempt < 2 * COUNT(bad_values); attempt++) {
+        const egp_view spoilt = attempt % 2 ? p.b : p.a;
+        const int64_t j = pick(c->n);
+        const int64_t i = attempt == 0 ? j : j + pick(c->n - j);
+        const double complex good = get(spoilt, i, j);
+        const egp_view entry = parts(egp_block(spoilt, i, j, 1, 1));
+        put(entry, i == j ? 0 : pick(entry.rows), 0, bad_values[attempt / 2]);
+        char place[64];
+        snprintf(place, sizeof place, "%c has %s in row %" PRId64 ", column %" PRId64 " ",
+                 "AB"[attempt % 2], attempt < 2 ? "NaN" : "Inf", r.triangle == EGP_LOWER ? i : j,
+                 r.triangle == EGP_LOWER ? j : i);
+        expect_refused(&p, r, EGP_NOT_FINITE, place);
+        put(spoilt, i, j, good);
+    }
+    expect_solved(tested, &p, r);
+}
+
+static void not_definite(const void *parameters) {
+    const hard_case *c = parameters;
+    const request r = refused_request(c->variant);
+    problem p = start(c, (int)pick(STANDARD));
+    const int64_t orders[] = {1, 2 + pick(c->n - 2), c->n};
+    for (int attempt = 0; attempt < 2 * COUNT(orders); attempt++) {
+        apply_settings(tested, attempt % 2 ? "host_potrf_from=1" : "host_potrf_from=0");
+        const int64_t order = orders[attempt / 2];
+        const double complex good = get(p.b, order - 1, order - 1);
+        put(p.b, order - 1, order - 1, -(double)pick(2));
+        char words[64];
+        snprintf(words, sizeof words, "order %" PRId64, order);
+        const call refused = expect_refused(&p, r, EGP_NOT_POSITIVE_DEFINITE, words);
+        ck_assert_int_eq(refused.result.failed_order, order);
+        put(p.b, order - 1, order - 1, good);
+    }
+    expect_solved(tested, &p, r);
+}
+
+static void overflowing(const void *parameters) {
+    const hard_case *c = parameters;
+    problem p = start(c, c->variant);
+    const double huge = is_single(c->type) ? 1e30 : 1e300;
+    scale_matrix(p.a, huge);
+    scale_matrix(p.b, p.type == EGP_AX_LBX ? 1 / huge : huge);
+    expect_refused(&p, (request){0}, EGP_OVERFLOW, "range");
+}
+
+static void repeatable(const void *parameters) {
+    const hard_case *c = parameters;
+    problem p = start(c, EGP_AX_LBX);
+    problem other = random_problem(floating_types[pick(COUNT(floating_types))], c->n + 9, STANDARD);
+    const request r = {.values_only = c->variant};
+    const solution first = expect_solved(tested, &p, r);
+    expect_solved(tested, &other, (request){0});
+    call again = prepare_call(&p, r);
+    EXPECT_OK(tested, make_call(tested, &again));
+    expect_same_answer(&again, first);
+}
+
+void add_hard_input_cases(void) {
+    static const struct {
+        const char *name;
+        case_function *run;
+        int variants;
+        int64_t orders[3];
+    } kinds[] = {
+        {"graded", graded, 2, {40, 300}},
+        {"low-rank", low_rank, 1, {48, 1024}},
+        {"ones", structured, 1, {512}},
+        {"structured", structured, STRUCTURES, {35, 200}},
+        {"scaled", scaled, COUNT(scalings), {21, 100}},
+        {"cut-multiple", cut_multiple, 2, {30, 150}},
+        {"not-finite", not_finite, 8, {20, 131}},
+        {"not-definite", not_definite, 8, {29, 290}},
+        {"overflowing", overflowing, STANDARD, {10}},
+        {"repeatable", repeatable, 2, {27, 290}},
+    };
+    for (int k = 0; k < COUNT(kinds); k++) {
+        for (const int64_t *n = kinds[k].orders; *n; n++) {
+            for (int i = 0; i < kinds[k].variants * COUNT(floating_types); i++) {
+                const hard_case c = {floating_types[i / kinds[k].variants], *n,
+                                     i % kinds[k].variants};
+                ADD_CASE(kinds[k].run, c, c.n, "hard %s %c %" PRId64 " variant=%d", kinds[k].name,
+                         type_letter(c.type), c.n, c.variant);
+            }
+        }
+    }
+}

@@ -1,0 +1,150 @@
+/* Replacing each operator in turn with one that counts its calls, or fails. */
+#include "solving.h"
+
+#include <eigenport/backend.h>
+
+enum { N = 19 };
+
+typedef struct spy {
+    int64_t calls;
+    int64_t failing_call; /* counted from 1; 0 is none */
+} spy;
+
+static bool must_fail(egp_context *ctx) {
+    spy *state = egp_user_data(ctx);
+    return ++state->calls == state->failing_call;
+}
+
+#define UNWRAP(...) __VA_ARGS__
+#define WRAPPER(name, parameters, ...)                                                             \
+    static egp_status spy_##name(egp_context *ctx, UNWRAP parameters) {                            \
+        __typeof__(egp_##name) *original = egp_builtin_operators(ctx)->name;                       \
+        if (must_fail(ctx)) {                                                                      \
+            return EGP_DEVICE_FAILURE;                                                             \
+        }                                                                                          \
+        return original ? original(ctx, __VA_ARGS__) : EGP_DECLINED;                               \
+    }
+
+typedef egp_view view;
+WRAPPER(axpby, (double alpha, view a, double beta, view b), alpha, a, beta, b)
+WRAPPER(adjoint, (view a, view b), a, b)
+WRAPPER(clear_upper, (double diagonal, view a), diagonal, a)
+WRAPPER(mirror, (egp_triangle t, double alpha, view a, view c), t, alpha, a, c)
+WRAPPER(column_max, (egp_triangle t, view a, view max), t, a, max)
+WRAPPER(gemv, (egp_trans t, double alpha, view a, view x, double beta, view y), t, alpha, a, x,
+        beta, y)
+WRAPPER(symv, (double alpha, view a, view x, double beta, view y), alpha, a, x, beta, y)
+WRAPPER(gemm, (egp_trans s, egp_trans t, double alpha, view a, view b, double beta, view c), s, t,
+        alpha, a, b, beta, c)
+WRAPPER(syrk, (double alpha, view a, double beta, view c), alpha, a, beta, c)
+WRAPPER(syr2k, (double alpha, view a, view b, double beta, view c), alpha, a, b, beta, c)
+WRAPPER(trsm, (egp_side side, egp_trans t, view l, view b), side, t, l, b)
+WRAPPER(trmm, (egp_side side, egp_trans t, view l, view b), side, t, l, b)
+WRAPPER(potrf, (view a, int64_t offset, view info), a, offset, info)
+WRAPPER(householder, (view x, view beta), x, beta)
+WRAPPER(real_tridiagonal, (view a, view sub, view d, view e, view phase, view info), a, sub, d, e,
+        phase, info)
+WRAPPER(apply_phase, (view phase, view z, view x), phase, z, x)
+WRAPPER(solve_leaves, (view d, view e, view q, view info), d, e, q, info)
+WRAPPER(deflate, (int64_t width, view d, view e, view top, view bottom, view merge, view info),
+        width, d, e, top, bottom, merge, info)
+WRAPPER(secular, (int64_t width, view merge, view d, view info), width, merge, d, info)
+WRAPPER(merge_vectors, (int64_t width, view merge, int64_t first, view u), width, merge, first, u)
+WRAPPER(tridiagonal_panel, (view a, view sub, view w), a, sub, w)
+
+#define ONE_REPLACED(name) {#name, {.name = spy_##name}},
+static const struct {
+    const char *name;
+    egp_operators table;
+} replacements[] = {EGP_OPERATORS(ONE_REPLACED)};
+
+static const egp_timing *timing_of(egp_operator op) {
+    const egp_timing *timing = egp_operator_timing(tested, (int)op);
+    ck_assert_str_eq(timing->name, replacements[op].name);
+    return timing;
+}
+
+static bool is_fused(egp_operator op) {
+    return op == EGP_OP_tridiagonal_panel;
+}
+
+static bool panel_stands_in_for(egp_operator op) {
+    return op == EGP_OP_symv || op == EGP_OP_gemv || op == EGP_OP_householder ||
+           op == EGP_OP_adjoint;
+}
+
+static void replace(const void *parameters) {
+    const egp_operator op = *(const egp_operator *)parameters;
+    /* This kind, in a complex type, calls every operator. */
+    problem p = random_problem(EGP_C64, N, op == EGP_OP_trmm ? EGP_BAX_LX : EGP_AX_LBX);
+    apply_settings(tested,
+                   SMALL_BLOCKS " host_potrf_from=1 host_leaves_from=1 host_deflate_from=1");
+    spy state = {0};
+    EXPECT_OK(tested, egp_replace_operators(tested, &replacements[op].table, &state));
+    expect_solved(tested, &p, (request){0});
+    ck_assert_int_gt(state.calls, 0);
+    /* The profile counts a batch once, and a declined call not at all. */
+    ck_assert_int_le(timing_of(op)->calls, state.calls);
+    ck_assert(timing_of(op)->calls > 0 || is_fused(op));
+    ck_assert_int_eq(timing_of(op)->host_calls, 0);
+    if (panel_stands_in_for(op)) {
+        ck_assert_int_eq(timing_of(EGP_OP_tridiagonal_panel)->calls, 0);
+        ck_assert_int_ge(state.calls, N - 2);
+    }
+
+    const int64_t failing_calls[] = {1, state.calls};
+    for (int i = 0; i < COUNT(failing_calls); i++) {
+        state = (spy){.failing_call = failing_calls[i]};
+        call c = prepare_call(&p, (request){0});
+        egp_reset_profile(tested, i == 1);
+        EXPECT_FAILURE(tested, make_call(tested, &c), EGP_DEVICE_FAILURE, replacements[op].name);
+        ck_assert_int_eq(state.calls, state.failing_call);
+        expect_inputs_intact(&c);
+    }
+
+    state = (spy){0};
+    EXPECT_OK(tested, egp_replace_operators(tested, NULL, &state));
+    expect_solved(tested, &p, (request){0});
+    ck_assert_int_eq(state.calls, 0);
+}
+
+/* ---- Replacements that do more than forward ---- */
+
+static egp_status symv_by_gemv(egp_context *ctx, double alpha, egp_view a, egp_view x, double beta,
+                               egp_view y) {
+    const egp_view full = egp_scratch(ctx, a.type, a.rows, a.cols);
+    egp_mirror(ctx, EGP_LOWER, 1, a, full);
+    return egp_gemv(ctx, EGP_PLAIN, alpha, full, x, beta, y);
+}
+
+static egp_status symv_of_nan(egp_context *ctx, double alpha, egp_view a, egp_view x, double beta,
+                              egp_view y) {
+    return egp_builtin_operators(ctx)->symv(ctx, alpha * NAN, a, x, beta, y);
+}
+
+static egp_status refusing_adjoint(egp_context *ctx, egp_view a, egp_view b) {
+    (void)a, (void)b;
+    return egp_fail(ctx, EGP_NO_MEMORY, "needs %d more bytes", 7);
+}
+
+static void custom(const void *parameters) {
+    problem p = random_problem(*(const egp_type *)parameters, N, EGP_AX_LBX);
+    call c = prepare_call(&p, (request){0});
+    EXPECT_OK(tested, egp_replace_operators(tested, &(egp_operators){.symv = symv_of_nan}, NULL));
+    EXPECT_FAILURE(tested, make_call(tested, &c), EGP_NO_CONVERGENCE, "NaN");
+    EXPECT_OK(tested,
+              egp_replace_operators(tested, &(egp_operators){.adjoint = refusing_adjoint}, NULL));
+    EXPECT_FAILURE(tested, make_call(tested, &c), EGP_NO_MEMORY, "needs 7 more bytes");
+    EXPECT_OK(tested, egp_replace_operators(tested, &(egp_operators){.symv = symv_by_gemv}, NULL));
+    expect_solved(tested, &p, (request){0});
+}
+
+void add_replacement_cases(void) {
+    for (egp_operator op = 0; op < EGP_OPERATOR_COUNT; op++) {
+        ADD_CASE(replace, op, N, "api replace %s", replacements[op].name);
+    }
+    for (int i = 0; i < COUNT(floating_types); i++) {
+        ADD_CASE(custom, floating_types[i], N, "api replace custom %c",
+                 type_letter(floating_types[i]));
+    }
+}

@@ -1,0 +1,273 @@
+#include "trial.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* ---- Operands ---- */
+
+enum { GUARD = 64, BATCH = 3 };
+
+/* The operand's place in one of its buffers. */
+static egp_view within(const operand *o, egp_view buffer) {
+    egp_view view = o->before;
+    view.data = address(buffer, o->offset, 0);
+    view.memory = buffer.memory;
+    return view;
+}
+
+static void fill(egp_view a, operand_part part) {
+    const bool dominant = part == DEFINITE || part == FACTOR;
+    fill_random(a, a.type == EGP_I32 ? 100 : dominant ? 0.5 / sqrt((double)a.rows + 1) : 1);
+    for (int64_t j = 0; dominant && j < a.cols; j++) {
+        put(a, j, j, 2.5 + uniform() / 2);
+    }
+    if (part != FULL) {
+        poison_unread(a, part == UPPER ? EGP_UPPER : EGP_LOWER);
+    }
+    for (int64_t j = 0; part == FACTOR && j < a.cols; j++) {
+        put(a, j, j, creal(get(a, j, j)));
+    }
+}
+
+operand *new_operand(trial *t, operand_role role, operand_part part, egp_type type, int64_t rows,
+                     int64_t cols) {
+    EXPECT(t->operand_count < MOST_OPERANDS, "too many operands");
+    const bool unaligned = t->layout >= UNALIGNED;
+    const int64_t ld = unaligned              ? (rows + 1 + 2 * pick(3)) | 1
+                       : t->layout == ALIGNED ? rows / 16 * 16 + 16
+                                              : rows + (rows == 0);
+    egp_view shape = egp_host_matrix(type, rows, cols, NULL, ld);
+    if (t->layout == BATCHED) {
+        shape.batch = BATCH;
+        shape.stride = ld * cols + pick(8);
+    }
+    operand *o = &t->operands[t->operand_count++];
+    *o = (operand){.before = shape,
+                   .role = role,
+                   .written = part,
+                   .unique = true,
+                   .offset = GUARD + unaligned};
+    const int64_t length = o->offset + (shape.batch - 1) * shape.stride + ld * (cols + 1) + GUARD;
+    o->original = case_matrix(cpu, type, length, 1);
+    o->result = case_matrix(cpu, type, length, 1);
+    o->on_backend = case_matrix(tested, type, length, 1);
+    o->before = within(o, o->original);
+    o->after = within(o, o->result);
+    poison(o->original);
+    for (int64_t member = 0; role != OUTPUT && member < shape.batch; member++) {
+        fill(egp_member(o->before, member), part);
+    }
+    return o;
+}
+
+operand *input(trial *t, operand_part part, int64_t rows, int64_t cols) {
+    return new_operand(t, INPUT, part, t->type, rows, cols);
+}
+
+operand *output(trial *t, operand_part part, int64_t rows, int64_t cols) {
+    return new_operand(t, OUTPUT, part, t->type, rows, cols);
+}
+
+operand *updated(trial *t, operand_part part, int64_t rows, int64_t cols) {
+    return new_operand(t, UPDATED, part, t->type, rows, cols);
+}
+
+operand *accumulated(trial *t, operand_part part, int64_t rows, int64_t cols) {
+    return new_operand(t, t->beta == 0 ? OUTPUT : UPDATED, part, t->type, rows, cols);
+}
+
+operand *info_flag(trial *t, int32_t value) {
+    operand *info = new_operand(t, UPDATED, FULL, EGP_I32, 1, 1);
+    for (int64_t member = 0; member < info->before.batch; member++) {
+        put(egp_member(info->before, member), 0, 0, value);
+    }
+    return info;
+}
+
+void allow_sums(trial *t, int64_t terms) {
+    t->tolerance = 4 * (double)(terms + 2);
+}
+
+/* ---- Judging ---- */
+
+static void expect_untouched(const operand *o, int number, int64_t start, int64_t end) {
+    const size_t size = (size_t)egp_type_size(o->result.type);
+    if (memcmp(address(o->original, start, 0), address(o->result, start, 0),
+               (size_t)(end - start) * size) == 0) {
+        return;
+    }
+    while (memcmp(address(o->original, start, 0), address(o->result, start, 0), size) == 0) {
+        start++;
+    }
+    const int64_t at = start - o->offset;
+    ck_abort_msg("operand %d was written at (%" PRId64 ", %" PRId64 "), with ld %" PRId64, number,
+                 at % o->before.ld, at / o->before.ld, o->before.ld);
+}
+
+static void expect_column(const trial *t, int number, int64_t member, int64_t j, int64_t first) {
+    const operand *o = &t->operands[number];
+    const egp_view actual = egp_member(o->after, member);
+    const egp_view expected = egp_member(within(o, o->expected), member);
+    const double tolerance = actual.type == EGP_I32 ? 0 : t->tolerance * egp_epsilon(t->type);
+    for (int64_t i = first; i < actual.rows; i++) {
+        const double complex got = get(actual, i, j);
+        const double complex wanted = get(expected, i, j);
+        const bool close = got == wanted || (fabs(creal(got - wanted)) <= tolerance &&
+                                             fabs(cimag(got - wanted)) <= tolerance);
+        EXPECT(close && (o->written == FULL || i != j || cimag(got) == 0),
+               "operand %d, member %" PRId64 ", (%" PRId64 ", %" PRId64
+               ") is %.17g%+gi, not %.17g%+gi within %.1e",
+               number, member, i, j, creal(got), cimag(got), creal(wanted), cimag(wanted),
+               tolerance);
+    }
+}
+
+/* Walks the buffer once: what the operator may write is compared with the oracle, and each gap
+ * between with the original. */
+static void judge(const trial *t, int number) {
+    const operand *o = &t->operands[number];
+    const egp_view a = o->before;
+    int64_t checked = 0;
+    for (int64_t member = 0; o->role != INPUT && !t->declined && member < a.batch; member++) {
+        for (int64_t j = 0; j < a.cols; j++) {
+            const int64_t column = o->offset + member * a.stride + j * a.ld;
+            const int64_t first = o->written == FULL ? 0 : j;
+            expect_untouched(o, number, checked, column + first);
+            checked = column + a.rows;
+            if (t->oracle && o->unique) {
+                expect_column(t, number, member, j, first);
+            }
+        }
+    }
+    expect_untouched(o, number, checked, o->original.rows);
+}
+
+/* ---- Running ---- */
+
+enum { ORACLE_RUN, FIRST_RUN, SECOND_RUN, DONE };
+
+static void start_run(trial *t) {
+    t->ctx = t->runs == ORACLE_RUN ? t->oracle : tested;
+    for (operand *o = t->operands; o < t->operands + t->operand_count; o++) {
+        if (t->runs == ORACLE_RUN) {
+            o->expected = o->role == INPUT ? o->original : copy_to(cpu, o->original);
+        } else if (t->runs == FIRST_RUN || o->role != INPUT) {
+            EXPECT_OK(tested, egp_transfer(tested, o->original, o->on_backend));
+        }
+        o->view = within(o, t->runs == ORACLE_RUN ? o->expected : o->on_backend);
+    }
+}
+
+static void finish_run(trial *t) {
+    t->declined = t->status == EGP_DECLINED;
+    EXPECT(t->status == EGP_OK || t->declined, "%s on %s: %s", egp_status_name(t->status),
+           egp_device(t->ctx)->backend, egp_message(t->ctx));
+    EXPECT_OK(t->ctx, egp_synchronize(t->ctx));
+    for (int number = 0; number < t->operand_count; number++) {
+        operand *o = &t->operands[number];
+        if (t->runs == FIRST_RUN && o->role != INPUT) {
+            o->first_result = copy_to(cpu, o->on_backend);
+        } else if (t->runs == SECOND_RUN) {
+            EXPECT_OK(tested, egp_transfer(tested, o->on_backend, o->result));
+            judge(t, number);
+            EXPECT(o->role == INPUT || same_bits(o->first_result, o->result),
+                   "operand %d differs between two runs", number);
+        }
+    }
+}
+
+bool next_run(trial *t) {
+    if (t->ctx) {
+        finish_run(t);
+        t->runs++;
+    } else {
+        t->runs = t->oracle ? ORACLE_RUN : FIRST_RUN;
+    }
+    if (t->runs != DONE) {
+        start_run(t);
+    }
+    return t->runs != DONE;
+}
+
+/* ---- Cases ---- */
+
+typedef struct operator_case {
+    const operator_test *test;
+    egp_type type;
+    sizes size;
+    int variant;
+    operand_layout layout;
+    double alpha, beta;
+} operator_case;
+
+static int64_t order_of(sizes s) {
+    const double m = (double)s.m;
+    const double n = (double)(s.n > 0 ? s.n : s.m);
+    const double k = (double)s.k;
+    return (int64_t)sqrt(fmax(m * n, k * fmax(m, n)));
+}
+
+/* Plain loops would take too long as the oracle. */
+static bool is_large(sizes s) {
+    return order_of(s) > 600 || s.m * (s.n > 0 ? s.n : s.m) * larger(s.k, 1) > 5000000;
+}
+
+static void run_operator_case(const void *parameters) {
+    const operator_case *c = parameters;
+    const bool reference_is_tested = strcmp(egp_device(tested)->backend, "reference") == 0;
+    trial t = {.type = c->type,
+               .m = c->size.m,
+               .n = c->size.n,
+               .k = c->size.k,
+               .variant = c->variant,
+               .layout = c->layout,
+               .alpha = c->alpha,
+               .beta = c->beta,
+               .oracle = is_large(c->size) || reference_is_tested ? cpu : reference};
+    c->test->run(&t);
+    EXPECT(t.runs == DONE, "the test ran nothing");
+    EXPECT(!t.declined || !t.oracle, "a required operator declined");
+}
+
+static void add_layouts(operator_case c) {
+    static const char *const layouts[] = {"packed", "aligned", "unaligned", "batched"};
+    static const double scalars[][2] = {{1, 0}, {-1, 1}, {0.75, -0.5}, {-0.5, 0}};
+    const char *variant = c.test->variants[c.variant];
+    char name[96];
+    snprintf(name, sizeof name, "operators %s %c %" PRId64 ",%" PRId64 ",%" PRId64 "%s%s",
+             c.test->name, type_letter(c.type), c.size.m, c.size.n, c.size.k, variant ? " " : "",
+             variant ? variant : "");
+    /* The name picks layouts and scalars, which covers their combinations at little cost. */
+    const uint64_t choice = hash_name(name);
+    const bool large = is_large(c.size);
+    skip_added_cases(large && !tested_on_device() ? "sized for a GPU's large tiles" : NULL);
+    for (uint64_t half = 0; half < 2; half++) {
+        if (large && half != (choice >> 8 & 1)) {
+            continue;
+        }
+        c.layout = (operand_layout)(2 * half + (choice >> half & 1));
+        if (c.layout == BATCHED && (c.test->unbatched || order_of(c.size) > 600)) {
+            c.layout = UNALIGNED;
+        }
+        const double *pair = scalars[((choice >> 2) + 2 * half) % COUNT(scalars)];
+        c.alpha = pair[0];
+        c.beta = pair[1];
+        ADD_CASE(run_operator_case, c, order_of(c.size), "%s %s alpha=%g beta=%g", name,
+                 layouts[c.layout], c.alpha, c.beta);
+    }
+    skip_added_cases(NULL);
+}
+
+void add_operator_tests(const operator_test *tests, int count) {
+    for (const operator_test *test = tests; test < tests + count; test++) {
+        const unsigned types = test->types ? test->types : (1U << EGP_I32) - 1;
+        for (const sizes *size = test->shapes; size->m >= 0; size++) {
+            for (egp_type type = EGP_F32; type <= EGP_I32; type++) {
+                for (int v = 0; types >> type & 1 && (v == 0 || test->variants[v]); v++) {
+                    add_layouts(
+                        (operator_case){.test = test, .type = type, .size = *size, .variant = v});
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,99 @@
+/* One operator call, checked from all sides. A test makes its operands, may edit their `before`
+ * values, and says RUN(t, egp_something(t->ctx, a->view, ...)). That calls the oracle once and the
+ * tested backend twice, and fails unless
+ *  - each output is within t->tolerance of the oracle's,
+ *  - nothing else changed: inputs, other triangles, padding, and guards all round, and
+ *  - both runs gave the same bits.
+ * Whatever the operator may not read holds NaN. */
+#ifndef EIGENPORT_TESTS_TRIAL_H
+#define EIGENPORT_TESTS_TRIAL_H
+
+#include "harness.h"
+
+typedef enum operand_part {
+    FULL,
+    LOWER,    /* of a symmetric matrix */
+    UPPER,    /* of a symmetric matrix */
+    DEFINITE, /* the lower triangle of a well-conditioned positive definite matrix */
+    FACTOR    /* lower triangular and well-conditioned, with a real diagonal */
+} operand_part;
+
+typedef enum operand_role {
+    INPUT,
+    OUTPUT, /* holds NaN before */
+    UPDATED
+} operand_role;
+
+typedef struct operand {
+    egp_view view;          /* for the call */
+    egp_view before, after; /* on the host */
+    operand_role role;
+    operand_part written;
+    bool unique; /* has one right value, the oracle's; true unless the test clears it */
+
+    /* Whole buffers, as one column. The view starts `offset` elements in. */
+    egp_view original, expected, first_result, result, on_backend;
+    int64_t offset;
+} operand;
+
+typedef enum operand_layout { PACKED, ALIGNED, UNALIGNED, BATCHED } operand_layout;
+
+/* What m, n and k mean is up to each operator's test. */
+typedef struct sizes {
+    int64_t m, n, k;
+} sizes;
+
+enum { MOST_OPERANDS = 8 };
+
+typedef struct trial {
+    egp_type type;
+    int64_t m, n, k;
+    int variant; /* an index into the operator's variants */
+    operand_layout layout;
+    double alpha, beta;
+    double tolerance; /* absolute, in units of ε; 0 unless the test sets it */
+    bool declined;    /* set by RUN */
+
+    egp_context *ctx, *oracle; /* a test that judges by properties alone clears the oracle */
+    egp_status status;
+    int runs, operand_count;
+    operand operands[MOST_OPERANDS];
+} trial;
+
+/* Random values in (−1, 1). */
+operand *new_operand(trial *t, operand_role role, operand_part part, egp_type type, int64_t rows,
+                     int64_t cols);
+/* Of the trial's type. The result of `... + beta C` is not read if beta = 0. */
+operand *input(trial *t, operand_part part, int64_t rows, int64_t cols);
+operand *output(trial *t, operand_part part, int64_t rows, int64_t cols);
+operand *updated(trial *t, operand_part part, int64_t rows, int64_t cols);
+operand *accumulated(trial *t, operand_part part, int64_t rows, int64_t cols);
+/* A 1 × 1 EGP_I32 that starts at `value`. */
+operand *info_flag(trial *t, int32_t value);
+
+/* Allows for the rounding of sums of this many terms of size about 1. */
+void allow_sums(trial *t, int64_t terms);
+
+bool next_run(trial *t);
+#define RUN(t, call)                                                                               \
+    while (next_run(t)) {                                                                          \
+        (t)->status = (call);                                                                      \
+    }
+
+typedef struct operator_test {
+    const char *name;
+    void (*run)(trial *t);
+    const sizes *shapes; /* ends with END_OF_SIZES */
+    const char *variants[10];
+    unsigned types; /* a bit for each egp_type; 0 is the four floating ones */
+    bool unbatched;
+} operator_test;
+
+#define TEST(function, list) .name = #function, .run = (function), .shapes = (list)
+#define END_OF_SIZES                                                                               \
+    { -1, 0, 0 }
+
+/* Adds every shape, variant and type, each in an aligned and an unaligned layout. */
+void add_operator_tests(const operator_test *tests, int count);
+
+#endif
