@@ -4,8 +4,9 @@
 double column_norm(egp_view a, int64_t j) {
     long double sum = 0;
     for (int64_t i = 0; i < a.rows; i++) {
-        const long double size = cabs(get(a, i, j));
-        sum += size * size;
+        const long double re = creal(get(a, i, j));
+        const long double im = cimag(get(a, i, j));
+        sum += re * re + im * im;
     }
     return (double)sqrtl(sum);
 }
@@ -36,17 +37,21 @@ egp_view parts(egp_view a) {
     return egp_host_matrix(egp_real_type(a.type), count * a.rows, a.cols, a.data, count * a.ld);
 }
 
+static inline void fill_bytes(char *data, size_t bytes, const void *pattern, size_t size) {
+    for (size_t done = 0; done < bytes; done += size) {
+        memcpy(data + done, pattern, size);
+    }
+}
+
 void poison(egp_view a) {
     static const uint32_t narrow = 0x7FA0DEAD;
     static const uint64_t wide = 0x7FF40000DEADDEAD;
     a = parts(a);
     for (int64_t j = 0; j < a.cols; j++) {
-        for (int64_t i = 0; i < a.rows; i++) {
-            if (a.type == EGP_F64) {
-                memcpy(address(a, i, j), &wide, sizeof wide);
-            } else {
-                memcpy(address(a, i, j), &narrow, sizeof narrow);
-            }
+        if (a.type == EGP_F64) {
+            fill_bytes(address(a, 0, j), column_bytes(a), &wide, sizeof wide);
+        } else {
+            fill_bytes(address(a, 0, j), column_bytes(a), &narrow, sizeof narrow);
         }
     }
 }
@@ -97,7 +102,7 @@ int64_t pick(int64_t count) {
 
 void fill_random(egp_view a, double scale) {
     a = parts(a);
-#pragma omp parallel for if (a.rows * a.cols > 100000)
+#pragma omp parallel for if (a.rows * a.cols > PARALLEL_FROM)
     for (int64_t j = 0; j < a.cols; j++) {
         for (int64_t i = 0; i < a.rows; i++) {
             put(a, i, j, scale * uniform_at(counter + (uint64_t)(i + j * a.rows)));

@@ -8,12 +8,14 @@
  *   EIGENPORT_TEST_DATA       the directory of reference matrices
  *   EIGENPORT_TEST_MAX_ORDER  skips cases with a matrix of more than this squared elements
  *   EIGENPORT_TEST_ONE_IN     runs a fixed sample of about one case in this many
+ *   EIGENPORT_TEST_LONG       adds the reference matrices that take a CPU minutes in all
  *   EIGENPORT_TEST_SLOW       names the cases that take more than this many milliseconds
  *
  * The exit status is 77 if the backend has no device, or if every case was skipped. */
 #include "fixture.h"
 
 #include <fnmatch.h>
+#include <malloc.h>
 #include <omp.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -190,6 +192,9 @@ int main(int argc, char **argv) {
     (void)argc;
     patterns = argv + 1;
     setvbuf(stdout, NULL, _IOLBF, 0);
+    /* Keeps freed memory, since faulting it in again would take longer than most cases do. */
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, -1);
     const egp_status status = open_contexts();
     if (status != EGP_OK) {
         printf("%s: %s\n", egp_status_name(status), egp_message(tested));

@@ -32,8 +32,12 @@ test_program = executable('eigenport-tests',
   'test_solves.c',
   'test_steps.c',
   'trial.c',
+  '../tools/formats/matrix_file.c',
+  '../tools/formats/matrix_market.c',
+  '../tools/formats/npy.c',
+  '../tools/formats/number.c',
   link_with: lapack_oracle,
-  dependencies: [accuracy_dependency, check, openmp, math, dependency('threads')],
+  dependencies: [accuracy_dependency, check, dependency('threads'), dependency('zlib')],
 )
 
 # Each row is a label, what it needs built, and its environment.

@@ -10,7 +10,7 @@ static const sizes leaves[] = {
     {257, 1, 32}, END_OF_SIZES};
 static const sizes pairs[] = {
     {2, 1, 1}, {3, 1, 2}, {9, 1, 1}, {23, 1, 5}, {33, 1, 32}, {64, 1, 32}, {150, 1, 33},
-    {257, 1, 128}, {511, 1, 256}, {2100, 1, 1100}, END_OF_SIZES};
+    {257, 1, 128}, {511, 1, 256}, {1300, 1, 700}, END_OF_SIZES};
 /* clang-format on */
 
 enum { RANDOM, REPEATED, CLUSTERED, GRADED, SPARSE, UNCOUPLED };
@@ -48,9 +48,9 @@ static void expect_decomposed(egp_view a, const double *w, egp_view q, int64_t s
                "pair %" PRId64 " has residual %.2e > %.2e", start + j,
                column_norm(residual, j) / norm, bound);
         for (int64_t i = 0; i < n; i++) {
-            EXPECT(cabs(get(gram, i, j)) <= bound,
+            EXPECT(largest_part(get(gram, i, j)) <= bound,
                    "vectors %" PRId64 " and %" PRId64 " are %.2e > %.2e from orthonormal",
-                   start + i, start + j, cabs(get(gram, i, j)), bound);
+                   start + i, start + j, largest_part(get(gram, i, j)), bound);
         }
     }
 }

@@ -104,39 +104,50 @@ static void expect_untouched(const operand *o, int number, int64_t start, int64_
                  at % o->before.ld, at / o->before.ld, o->before.ld);
 }
 
-static void expect_column(const trial *t, int number, int64_t member, int64_t j, int64_t first) {
+static int64_t first_written_row(const operand *o, int64_t j) {
+    return o->written == FULL ? 0 : j;
+}
+
+static void expect_like_oracle(const trial *t, int number, int64_t member) {
     const operand *o = &t->operands[number];
     const egp_view actual = egp_member(o->after, member);
     const egp_view expected = egp_member(within(o, o->expected), member);
     const double tolerance = actual.type == EGP_I32 ? 0 : t->tolerance * egp_epsilon(t->type);
-    for (int64_t i = first; i < actual.rows; i++) {
-        const double complex got = get(actual, i, j);
-        const double complex wanted = get(expected, i, j);
-        const bool close = got == wanted || (fabs(creal(got - wanted)) <= tolerance &&
-                                             fabs(cimag(got - wanted)) <= tolerance);
-        EXPECT(close && (o->written == FULL || i != j || cimag(got) == 0),
-               "operand %d, member %" PRId64 ", (%" PRId64 ", %" PRId64
-               ") is %.17g%+gi, not %.17g%+gi within %.1e",
-               number, member, i, j, creal(got), cimag(got), creal(wanted), cimag(wanted),
-               tolerance);
+    int64_t bad = INT64_MAX;
+#pragma omp parallel for reduction(min : bad) if (actual.rows * actual.cols > PARALLEL_FROM)
+    for (int64_t j = 0; j < actual.cols; j++) {
+        for (int64_t i = first_written_row(o, j); i < actual.rows; i++) {
+            const double complex got = get(actual, i, j);
+            const double complex wanted = get(expected, i, j);
+            const bool close = got == wanted || largest_part(got - wanted) <= tolerance;
+            if (!close || (o->written != FULL && i == j && cimag(got) != 0)) {
+                bad = smaller(bad, i + j * actual.rows);
+            }
+        }
+    }
+    if (bad != INT64_MAX) {
+        const int64_t i = bad % actual.rows;
+        const int64_t j = bad / actual.rows;
+        ck_abort_msg("operand %d, member %" PRId64 ", (%" PRId64 ", %" PRId64
+                     ") is %.17g%+gi, not %.17g%+gi within %.1e",
+                     number, member, i, j, creal(get(actual, i, j)), cimag(get(actual, i, j)),
+                     creal(get(expected, i, j)), cimag(get(expected, i, j)), tolerance);
     }
 }
 
-/* Walks the buffer once: what the operator may write is compared with the oracle, and each gap
- * between with the original. */
+/* What the operator may write is compared with the oracle, and each gap with the original. */
 static void judge(const trial *t, int number) {
     const operand *o = &t->operands[number];
     const egp_view a = o->before;
     int64_t checked = 0;
     for (int64_t member = 0; o->role != INPUT && !t->declined && member < a.batch; member++) {
+        if (t->oracle && o->unique) {
+            expect_like_oracle(t, number, member);
+        }
         for (int64_t j = 0; j < a.cols; j++) {
             const int64_t column = o->offset + member * a.stride + j * a.ld;
-            const int64_t first = o->written == FULL ? 0 : j;
-            expect_untouched(o, number, checked, column + first);
+            expect_untouched(o, number, checked, column + first_written_row(o, j));
             checked = column + a.rows;
-            if (t->oracle && o->unique) {
-                expect_column(t, number, member, j, first);
-            }
         }
     }
     expect_untouched(o, number, checked, o->original.rows);
