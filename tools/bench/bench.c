@@ -1,0 +1,183 @@
+/* eigenport bench: its options, and the loop over cases. */
+#include "bench/bench.h"
+
+#include "cli.h"
+#include "element.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char help[] =
+    "Usage: eigenport bench OP... [OPTION...]\n\n"
+    "Times each op on generated data, and checks every result.\n\n"
+    "  eig, eig-values, eig-lowest   all pairs; values only; the lowest tenth of the pairs\n"
+    "  symv    y = A x          gemv    y = op(A) x, A is n x k\n"
+    "  potrf   A = L L^H        gemm    C = op(A) B, inner dimension k\n"
+    "  copy    B = A            syr2k   C -= A B^H + B A^H, of rank k\n"
+    "                           trsm    B = op(L)^-1 B, with k columns\n\n"
+    "  --n N,N,...         orders (default 2048)\n"
+    "  --k K,K,...         the other dimension (default n; 64 for syr2k)\n"
+    "  --type T,T,...      s, d (default), c or z\n"
+    "  --trans             op is the conjugate transpose\n"
+    "  --standard          eig ops: no B\n"
+    "  --host              eig ops: operands in host memory, transfers on the clock\n"
+    "  --peer              also time cuSOLVER and cuBLAS on cuda, else LAPACK and BLAS\n"
+    "  --profile           times per stage and operator, from one more run\n"
+    "  --repeat R          timed runs (default: as fit in 0.3 s; at least 3, or 1 above 2 s)\n"
+    "  --json              one JSON object a line\n" BACKEND_HELP;
+
+enum { DEFAULT_ORDER = 2048, MAX_LIST = 64, MAX_REPEAT = 1000000 };
+
+typedef struct list {
+    int count;
+    int64_t items[MAX_LIST];
+} list;
+
+typedef struct bench {
+    backend_choice backend;
+    list orders, ks, types;
+    bool trans, standard, host, with_peer, profile;
+    int repeat;
+    bench_report report;
+    egp_context *ctx;
+    bool peer_has_run;
+    int exit_status;
+} bench;
+
+static list parse_list(const char *option, char *text) {
+    list parsed = {0};
+    while (text) {
+        if (parsed.count == MAX_LIST) {
+            fail(EXIT_BAD_INPUT, "%s takes at most %d items", option, MAX_LIST);
+        }
+        const char *item = strsep(&text, ",");
+        parsed.items[parsed.count++] = strcmp(option, "--type") == 0
+                                           ? parse_type(item)
+                                           : parse_integer(option, item, 1, INT_MAX);
+    }
+    return parsed;
+}
+
+static void parse_options(bench *b, int argc, char **argv) {
+    static const struct option options[] = {{"n", required_argument, NULL, 'n'},
+                                            {"k", required_argument, NULL, 'k'},
+                                            {"type", required_argument, NULL, 't'},
+                                            {"trans", no_argument, NULL, 'T'},
+                                            {"standard", no_argument, NULL, 's'},
+                                            {"host", no_argument, NULL, 'H'},
+                                            {"peer", no_argument, NULL, 'p'},
+                                            {"profile", no_argument, NULL, 'P'},
+                                            {"repeat", required_argument, NULL, 'r'},
+                                            {"json", no_argument, NULL, 'j'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            BACKEND_OPTIONS,
+                                            {0}};
+    for (int option; (option = next_option(argc, argv, options, help)) != -1;) {
+        switch (option) {
+        case 'n':
+            b->orders = parse_list("--n", optarg);
+            break;
+        case 'k':
+            b->ks = parse_list("--k", optarg);
+            break;
+        case 't':
+            b->types = parse_list("--type", optarg);
+            break;
+        case 'T':
+            b->trans = true;
+            break;
+        case 's':
+            b->standard = true;
+            break;
+        case 'H':
+            b->host = true;
+            break;
+        case 'p':
+            b->with_peer = true;
+            break;
+        case 'P':
+            b->profile = true;
+            break;
+        case 'r':
+            b->repeat = (int)parse_integer("--repeat", optarg, 1, MAX_REPEAT);
+            break;
+        case 'j':
+            b->report.json = true;
+            break;
+        default:
+            take_backend_option(&b->backend, option, optarg);
+        }
+    }
+}
+
+static void run_case(bench *b, bench_case c) {
+    verifier v = {.ctx = b->ctx, .inputs = make_inputs(&c)};
+    bench_row row = {.what = c, .theirs = {EGP_DECLINED, "not run"}};
+    row.ours =
+        run_trial(&v, (trial_options){.host = c.host, .profile = b->profile, .repeat = b->repeat});
+    row.passed = row.ours.status == EGP_OK && row.ours.error <= error_bound(&c);
+    if (b->report.peer && row.ours.status == EGP_OK) {
+        row.theirs = run_trial(
+            &v, (trial_options){b->report.peer, c.host, b->peer_has_run, .repeat = b->repeat});
+    }
+    if (row.theirs.status == EGP_OK) {
+        b->peer_has_run = true;
+        row.passed = row.passed && row.theirs.error <= error_bound(&c);
+    }
+    print_row(&b->report, &row);
+    if (!row.passed && b->exit_status == EXIT_SUCCESS) {
+        b->exit_status = row.ours.status ? exit_status_of(row.ours.status) : EXIT_NUMERICAL;
+    }
+    json_decref(row.ours.profile);
+    free(v.spectrum.data);
+    free_host_job(v.inputs);
+}
+
+static void run_op(bench *b, const bench_op *op) {
+    bool whole_solve = op->routine == ROUTINE_EIG;
+    bool listed_k = op->takes_k && b->ks.count > 0;
+    bench_case c = {op, .trans = b->trans && op->takes_trans, .host = b->host && whole_solve,
+                    .standard = b->standard && whole_solve};
+    for (int t = 0; t < b->types.count; t++) {
+        c.type = (egp_type)b->types.items[t];
+        for (int i = 0; i < b->orders.count; i++) {
+            c.n = b->orders.items[i];
+            for (int j = 0; j < (listed_k ? b->ks.count : 1); j++) {
+                c.k = listed_k ? b->ks.items[j] : default_k(op, c.n);
+                run_case(b, c);
+            }
+        }
+    }
+}
+
+int bench_command(int argc, char **argv) {
+    bench b = {.orders = {1, {DEFAULT_ORDER}}, .types = {1, {EGP_F64}}};
+    parse_options(&b, argc, argv);
+    if (optind == argc) {
+        fail(EXIT_BAD_INPUT, "name an op to time; see 'eigenport bench --help'");
+    }
+    for (int i = optind; i < argc; i++) {
+        find_op(argv[i]); /* a misspelt op is refused before any is timed */
+    }
+    int64_t largest = 0;
+    for (int i = 0; i < b.orders.count; i++) {
+        largest = larger(largest, b.orders.items[i]);
+    }
+    b.ctx = open_backend(&b.backend, largest);
+    b.report.device = egp_device(b.ctx);
+    b.report.portable = b.backend.options.portable_kernels;
+    if (b.with_peer) {
+        bool cuda = strcmp(b.report.device->backend, "cuda") == 0;
+        b.report.peer = load_peer(cuda ? "cuda" : "lapack", b.backend.options.device);
+    }
+    print_heading(&b.report);
+    for (int i = optind; i < argc; i++) {
+        run_op(&b, find_op(argv[i]));
+    }
+    egp_destroy(b.ctx);
+    if (b.exit_status != EXIT_SUCCESS) {
+        fputs("eigenport: not every case passed\n", stderr);
+    }
+    return b.exit_status;
+}

@@ -1,0 +1,152 @@
+/* What bench can time: each op's inputs, cost and call. */
+#include "bench/bench.h"
+#include "cli.h"
+#include "generate.h"
+
+#include <string.h>
+
+enum { DEFAULT_RANK = 64 };
+
+static const bench_op ops[] = {
+    {"eig", .routine = ROUTINE_EIG},
+    {"eig-values", ROUTINE_EIG, .values_only = true},
+    {"eig-lowest", ROUTINE_EIG, .lowest_tenth = true},
+    {"symv", .routine = ROUTINE_SYMV},
+    {"gemv", ROUTINE_GEMV, .takes_k = true, .takes_trans = true},
+    {"gemm", ROUTINE_GEMM, .takes_k = true, .takes_trans = true},
+    {"syr2k", ROUTINE_SYR2K, .takes_k = true},
+    {"potrf", .routine = ROUTINE_POTRF},
+    {"trsm", ROUTINE_TRSM, .takes_k = true, .takes_trans = true},
+    {"copy", .routine = ROUTINE_COPY},
+};
+
+const bench_op *find_op(const char *name) {
+    for (int i = 0; i < COUNT_OF(ops); i++) {
+        if (strcmp(name, ops[i].name) == 0) {
+            return &ops[i];
+        }
+    }
+    fail(EXIT_BAD_INPUT, "'%s' is not an op; see 'eigenport bench --help'", name);
+}
+
+int64_t default_k(const bench_op *op, int64_t n) {
+    return op->routine == ROUTINE_SYR2K ? DEFAULT_RANK : n;
+}
+
+/* Outputs start as noise, so that a call that writes nothing fails its check. */
+job make_inputs(const bench_case *c) {
+    egp_type type = c->type;
+    int64_t n = c->n;
+    int64_t k = c->k;
+    job task = {.routine = c->op->routine, .trans = c->trans ? EGP_ADJOINT : EGP_PLAIN};
+    recipe symmetric = pencil_a(type, n, n, DEFAULT_SEED);
+    recipe definite = pencil_b(type, n, n, DEFAULT_SEED);
+    recipe operands[3] = {0};
+    switch (task.routine) {
+    case ROUTINE_EIG:
+        task.vectors = !c->op->values_only;
+        task.count = c->op->lowest_tenth ? larger(n / 10, 1) : n;
+        operands[0] = symmetric;
+        operands[1] = c->standard ? (recipe){0} : definite;
+        operands[2] = random_matrix(egp_real_type(type), n, 1, 2);
+        break;
+    case ROUTINE_SYMV:
+    case ROUTINE_GEMV:
+        operands[0] = task.routine == ROUTINE_SYMV ? symmetric : random_matrix(type, n, k, 0);
+        operands[1] = random_matrix(type, c->trans ? n : k, 1, 1);
+        operands[2] = random_matrix(type, c->trans ? k : n, 1, 2);
+        break;
+    case ROUTINE_GEMM:
+        operands[0] = random_matrix(type, c->trans ? k : n, c->trans ? n : k, 0);
+        operands[1] = random_matrix(type, k, n, 1);
+        operands[2] = random_matrix(type, n, n, 2);
+        break;
+    case ROUTINE_SYR2K:
+        operands[0] = random_matrix(type, n, k, 0);
+        operands[1] = random_matrix(type, n, k, 1);
+        operands[2] = symmetric;
+        break;
+    case ROUTINE_POTRF:
+        operands[2] = definite;
+        break;
+    case ROUTINE_TRSM:
+        /* Near I, so that a train of solves in place neither overflows nor underflows. */
+        definite.shift = 1;
+        definite.scale /= 4;
+        operands[0] = definite;
+        operands[2] = random_matrix(type, n, k, 2);
+        break;
+    case ROUTINE_COPY:
+        operands[0] = random_matrix(type, n, n, 0);
+        operands[2] = random_matrix(type, n, n, 2);
+        break;
+    }
+    double bytes = 0;
+    for (int i = 0; i < 3; i++) {
+        bytes += matrix_bytes(operands[i].type, operands[i].rows, operands[i].cols);
+    }
+    require_memory(2 * bytes, c->op->name); /* inputs, and results to check */
+    egp_view *views[] = {&task.a, &task.b, &task.c};
+    for (int i = 0; i < 3; i++) {
+        *views[i] = operands[i].rows ? generate(operands[i]) : egp_none();
+    }
+    return task;
+}
+
+double case_bytes(const bench_case *c) {
+    switch (c->op->routine) {
+    case ROUTINE_SYMV:
+        return matrix_bytes(c->type, c->n, c->n + 1) / 2;
+    case ROUTINE_GEMV:
+        return matrix_bytes(c->type, c->n, c->k);
+    case ROUTINE_COPY:
+        return 2 * matrix_bytes(c->type, c->n, c->n);
+    default:
+        return 0;
+    }
+}
+
+double case_flops(const bench_case *c) {
+    double product = (egp_is_complex(c->type) ? 8 : 2) * (double)c->n * (double)c->n * (double)c->k;
+    switch (c->op->routine) {
+    case ROUTINE_GEMM:
+    case ROUTINE_SYR2K:
+        return product;
+    case ROUTINE_TRSM:
+        return product / 2;
+    case ROUTINE_POTRF:
+        return product / 6;
+    default:
+        return 0;
+    }
+}
+
+static egp_status solve(egp_context *ctx, const job *task) {
+    egp_eig_options options = {.problem = task->problem,
+                               .range = task->count < task->a.rows ? EGP_INDEX : EGP_ALL,
+                               .last = task->count - 1,
+                               .overwrite = true};
+    egp_view x = task->vectors ? egp_block(task->a, 0, 0, task->a.rows, task->count) : egp_none();
+    return egp_eig(ctx, task->a, task->b, task->c, x, &options, NULL);
+}
+
+egp_status run_eigenport(egp_context *ctx, const job *task) {
+    switch (task->routine) {
+    case ROUTINE_EIG:
+        return solve(ctx, task);
+    case ROUTINE_SYMV:
+        return egp_symv(ctx, 1, task->a, task->b, 0, task->c);
+    case ROUTINE_GEMV:
+        return egp_gemv(ctx, task->trans, 1, task->a, task->b, 0, task->c);
+    case ROUTINE_GEMM:
+        return egp_gemm(ctx, task->trans, EGP_PLAIN, 1, task->a, task->b, 0, task->c);
+    case ROUTINE_SYR2K:
+        return egp_syr2k(ctx, -1, task->a, task->b, 1, task->c);
+    case ROUTINE_POTRF:
+        return egp_cholesky(ctx, task->c, NULL);
+    case ROUTINE_TRSM:
+        return egp_trsm(ctx, EGP_LEFT, task->trans, task->a, task->c);
+    default:
+        return egp_transfer(ctx, task->a, task->c);
+    }
+}

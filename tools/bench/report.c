@@ -1,0 +1,122 @@
+/* Rows of bench, as a table or as JSON lines. */
+#include "bench/bench.h"
+#include "cli.h"
+#include "profile.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+void print_heading(const bench_report *report) {
+    if (report->json) {
+        return;
+    }
+    const egp_device_info *device = report->device;
+    printf("eigenport %s on %s%s: %s\n", egp_version(), device->backend,
+           report->portable ? " (portable kernels)" : "", device->device);
+    printf("libraries: %s\n", device->libraries);
+    if (device->memory == EGP_HOST) {
+        printf("threads: %d\n", device->compute_units);
+    }
+    if (report->peer) {
+        printf("peer: %s; ratio = its time over ours\n", report->peer->name);
+    }
+    printf("\n%-12s %4s %7s %7s %12s %16s %9s", "op", "type", "n", "k", "ms", "rate", "error");
+    if (report->peer) {
+        printf(" %12s %7s %10s", "peer ms", "ratio", "peer error");
+    }
+    putchar('\n');
+    flush_output();
+}
+
+static void print_rate(const bench_case *c, double seconds) {
+    if (case_bytes(c) > 0) {
+        printf(" %8.1f %-7s", case_bytes(c) / seconds / 1e9, "GB/s");
+    } else if (case_flops(c) > 0) {
+        printf(" %8.4f %-7s", case_flops(c) / seconds / 1e12, "TFLOP/s");
+    } else {
+        printf(" %16s", "-");
+    }
+}
+
+static void print_table_row(const bench_report *report, const bench_row *row) {
+    const bench_case *c = &row->what;
+    char op[24];
+    char k[24] = "-";
+    snprintf(op, sizeof op, "%s%s", c->op->name, c->trans ? " trans" : "");
+    if (c->op->takes_k) {
+        snprintf(k, sizeof k, "%" PRId64, c->k);
+    }
+    printf("%-12s %4c %7" PRId64 " %7s", op, type_letter(c->type), c->n, k);
+    if (row->ours.status != EGP_OK) {
+        printf("  FAILED: %s\n", row->ours.message);
+        return;
+    }
+    printf(" %12.4f", 1e3 * row->ours.seconds);
+    print_rate(c, row->ours.seconds);
+    printf(" %9.1e", row->ours.error);
+    if (report->peer && row->theirs.status == EGP_OK) {
+        printf(" %12.4f %7.2f %10.1e", 1e3 * row->theirs.seconds,
+               row->theirs.seconds / row->ours.seconds, row->theirs.error);
+    } else if (report->peer) {
+        printf("  peer refused: %s", row->theirs.message);
+    }
+    puts(row->passed ? "" : "  FAILED the check");
+    print_profile(stdout, row->ours.profile);
+}
+
+/* JSON has no infinity. */
+static json_t *number(const outcome *result, double value) {
+    return result->status == EGP_OK && isfinite(value) ? json_real(value) : json_null();
+}
+
+static void print_json_row(const bench_report *report, const bench_row *row) {
+    const bench_case *c = &row->what;
+    const outcome *ours = &row->ours;
+    const char type[] = {type_letter(c->type), '\0'};
+    json_t *line =
+        json_pack("{ss ss ss ss ss si sb ss sI so so si sb}", "op", c->op->name, "version",
+                  egp_version(), "backend", report->device->backend, "device",
+                  report->device->device, "libraries", report->device->libraries, "compute_units",
+                  report->device->compute_units, "portable", report->portable, "type", type, "n",
+                  (json_int_t)c->n, "seconds", number(ours, ours->seconds), "error",
+                  number(ours, ours->error), "repeats", ours->repeats, "passed", row->passed);
+    if (c->op->takes_k) {
+        json_object_set_new(line, "k", json_integer(c->k));
+    }
+    if (c->op->takes_trans) {
+        json_object_set_new(line, "trans", json_boolean(c->trans));
+    }
+    if (c->op->routine == ROUTINE_EIG) {
+        json_object_set_new(line, "host", json_boolean(c->host));
+        json_object_set_new(line, "standard", json_boolean(c->standard));
+    } else if (case_bytes(c) > 0) {
+        json_object_set_new(line, "gb_per_s", number(ours, case_bytes(c) / ours->seconds / 1e9));
+    } else {
+        json_object_set_new(line, "tflop_per_s",
+                            number(ours, case_flops(c) / ours->seconds / 1e12));
+    }
+    if (ours->status != EGP_OK) {
+        json_object_set_new(line, "failure", json_string(ours->message));
+    }
+    if (report->peer) {
+        const outcome *theirs = &row->theirs;
+        json_object_set_new(line, "peer", json_string(report->peer->name));
+        json_object_set_new(line, "peer_seconds", number(theirs, theirs->seconds));
+        json_object_set_new(line, "peer_error", number(theirs, theirs->error));
+        if (theirs->status != EGP_OK) {
+            json_object_set_new(line, "peer_failure", json_string(theirs->message));
+        }
+    }
+    json_object_update(line, ours->profile);
+    if (!line) {
+        fail(EXIT_UNAVAILABLE, "cannot put the result into JSON");
+    }
+    json_dumpf(line, stdout, JSON_REAL_PRECISION(6));
+    putchar('\n');
+    json_decref(line);
+}
+
+void print_row(const bench_report *report, const bench_row *row) {
+    (report->json ? print_json_row : print_table_row)(report, row);
+    flush_output();
+}

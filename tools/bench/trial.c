@@ -1,0 +1,201 @@
+/* Times one job, on Eigenport or on a peer, by the same rules. */
+#include "bench/bench.h"
+#include "cli.h"
+#include "element.h"
+#include "profile.h"
+
+#include <stdlib.h>
+
+static const double repeat_seconds = 0.3; /* repeats go on for about this long */
+static const double long_seconds = 2;     /* a call above this is timed once */
+static const double train_seconds = 2e-3; /* shorter calls are timed back to back */
+enum { LEAST_REPEATS = 3, MOST_REPEATS = 500, LONGEST_TRAIN = 200 };
+
+typedef struct trial {
+    egp_context *ctx;
+    const peer *peer;
+    job work;   /* what the calls are given */
+    job saved;  /* beside it, the operands that they overwrite */
+    job staged; /* for a GPU peer given host operands: its copies, made on the clock */
+    bool staging;
+    outcome result;
+} trial;
+
+static bool healthy(const trial *t) {
+    return t->result.status == EGP_OK;
+}
+
+static void note(trial *t, egp_status status) {
+    if (status != EGP_OK && healthy(t)) {
+        t->result.status = status;
+        snprintf(t->result.message, sizeof t->result.message, "%s", explain(t->ctx, status));
+    }
+}
+
+static void note_peer(trial *t, const char *problem) {
+    if (problem && healthy(t)) {
+        t->result.status = EGP_DECLINED;
+        snprintf(t->result.message, sizeof t->result.message, "%s", problem);
+    }
+}
+
+/* Does nothing where either side is absent. */
+static void copy(trial *t, egp_view from, egp_view to) {
+    if (from.data && to.data && healthy(t)) {
+        note(t, egp_transfer(t->ctx, from, to));
+    }
+}
+
+static void copy_operands(trial *t, const job *from, const job *to) {
+    copy(t, from->a, to->a);
+    copy(t, from->b, to->b);
+    copy(t, from->c, to->c);
+    note(t, egp_synchronize(t->ctx));
+}
+
+static egp_view clone_view(trial *t, egp_view from, egp_memory memory) {
+    egp_view to = egp_none();
+    if (!from.data || !healthy(t)) {
+        return to;
+    }
+    if (memory == EGP_HOST) {
+        to = new_matrix(from.type, from.rows, from.cols);
+    } else {
+        note(t, egp_allocate(t->ctx, from.type, from.rows, from.cols, &to));
+    }
+    copy(t, from, to);
+    return to;
+}
+
+static job clone_job(trial *t, job task, egp_memory memory) {
+    task.a = clone_view(t, task.a, memory);
+    task.b = clone_view(t, task.b, memory);
+    task.c = clone_view(t, task.c, memory);
+    return task;
+}
+
+static void free_job(const trial *t, const job *task) {
+    const egp_view views[] = {task->a, task->b, task->c};
+    for (int i = 0; i < COUNT_OF(views); i++) {
+        if (views[i].memory == EGP_HOST) {
+            free(views[i].data);
+        } else if (views[i].data) {
+            egp_free(t->ctx, views[i]);
+        }
+    }
+}
+
+/* The job with only the operands that hold results. */
+static job results_of(job task) {
+    task.a = task.vectors ? egp_block(task.a, 0, 0, task.a.rows, task.count) : egp_none();
+    task.b = egp_none();
+    return task;
+}
+
+static void call(trial *t) {
+    if (!t->peer) {
+        note(t, run_eigenport(t->ctx, &t->work));
+    } else if (!t->staging) {
+        note_peer(t, t->peer->run(&t->work));
+    } else {
+        copy(t, t->work.a, t->staged.a);
+        copy(t, t->work.b, t->staged.b);
+        note_peer(t, t->peer->run(&t->staged));
+        note_peer(t, t->peer->synchronize());
+        job from = results_of(t->staged);
+        job to = results_of(t->work);
+        copy_operands(t, &from, &to);
+    }
+}
+
+/* Restores the operands, and returns the seconds per call of a train of calls. */
+static double sample(trial *t, int calls) {
+    copy_operands(t, &t->saved, &t->work);
+    double start = wall_seconds();
+    for (int i = 0; i < calls && healthy(t); i++) {
+        call(t);
+    }
+    if (t->peer) {
+        note_peer(t, t->peer->synchronize());
+    } else {
+        note(t, egp_synchronize(t->ctx));
+    }
+    return (wall_seconds() - start) / calls;
+}
+
+static int ascending(const void *left, const void *right) {
+    double a = *(const double *)left;
+    double b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* Leaves the result of one call in t->work. */
+static void measure(trial *t, trial_options options) {
+    double seconds = sample(t, 1);
+    if (!(options.has_run && seconds > long_seconds)) {
+        seconds = sample(t, 1);
+    }
+    /* These two wait for their result, and destroy their input. */
+    bool blocking = t->work.routine == ROUTINE_EIG || t->work.routine == ROUTINE_POTRF;
+    int calls = blocking ? 1 : (int)fmin(fmax(train_seconds / seconds, 1), LONGEST_TRAIN);
+    int least = options.repeat ? options.repeat : seconds > long_seconds ? 1 : LEAST_REPEATS;
+    int most = options.repeat ? options.repeat : MOST_REPEATS;
+
+    double *samples = new_matrix(EGP_F64, most, 1).data;
+    double deadline = wall_seconds() + repeat_seconds - seconds;
+    int count = 0;
+    samples[count++] = calls == 1 ? seconds : sample(t, calls);
+    while (healthy(t) && count < most && (count < least || wall_seconds() < deadline)) {
+        samples[count++] = sample(t, calls);
+    }
+    qsort(samples, (size_t)count, sizeof *samples, ascending);
+    t->result.seconds = (samples[(count - 1) / 2] + samples[count / 2]) / 2;
+    t->result.repeats = count;
+    free(samples);
+    if (calls > 1) {
+        sample(t, 1); /* an update in place has piled up over the train */
+    }
+}
+
+outcome run_trial(verifier *v, trial_options options) {
+    trial t = {.ctx = v->ctx, .peer = options.peer};
+    egp_memory native = t.peer ? t.peer->memory : egp_device(t.ctx)->memory;
+    egp_memory memory = options.host ? EGP_HOST : native;
+    t.staging = t.peer && memory != native;
+    t.work = clone_job(&t, v->inputs, memory);
+    job overwritten = memory == EGP_HOST ? v->inputs : t.work;
+    if (overwritten.routine != ROUTINE_EIG) {
+        overwritten = results_of(overwritten);
+    }
+    t.saved = memory == EGP_HOST ? overwritten : clone_job(&t, overwritten, memory);
+    if (t.staging) {
+        t.staged = clone_job(&t, v->inputs, native);
+    }
+    if (t.peer && healthy(&t)) {
+        note_peer(&t, t.peer->prepare(t.staging ? &t.staged : &t.work));
+    }
+
+    measure(&t, options);
+    job results = clone_job(&t, results_of(t.work), EGP_HOST);
+    if (options.profile && healthy(&t)) {
+        egp_reset_profile(t.ctx, true);
+        sample(&t, 1);
+        t.result.profile = capture_profile(t.ctx);
+        egp_reset_profile(t.ctx, false);
+    }
+
+    /* The check needs the memory. */
+    if (t.peer) {
+        t.peer->release();
+    }
+    if (memory != EGP_HOST) {
+        free_job(&t, &t.saved);
+    }
+    free_job(&t, &t.work);
+    free_job(&t, &t.staged);
+    if (healthy(&t)) {
+        note(&t, verify(v, &results, &t.result.error));
+    }
+    free_job(&t, &results);
+    return t.result;
+}

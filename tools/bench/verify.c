@@ -1,0 +1,144 @@
+/* Checks what bench has timed. An operator's equation is applied to one random vector p, in double
+ * precision on the host, which costs no more than reading its matrices. */
+#include "accuracy.h"
+#include "bench/bench.h"
+#include "cli.h"
+#include "generate.h"
+
+#include <stdlib.h>
+
+typedef enum shape { GENERAL, TRIANGULAR, HERMITIAN } shape;
+
+typedef struct vector {
+    egp_view values;
+    double terms; /* root sum of squares of all that was added up, which rounding errors follow */
+} vector;
+
+static double complex shaped_element(egp_view a, shape form, int64_t i, int64_t j) {
+    if (form == HERMITIAN) {
+        return hermitian_element(a, EGP_LOWER, i, j);
+    }
+    return form == TRIANGULAR && i < j ? 0 : element(a, i, j);
+}
+
+/* op(A) x */
+static vector apply(egp_view a, shape form, egp_trans trans, vector x) {
+    int64_t rows = trans == EGP_PLAIN ? a.rows : a.cols;
+    egp_view y = new_matrix(EGP_C64, rows, 1);
+    double complex *out = y.data;
+    const double complex *in = x.values.data;
+    int64_t tile = trans == EGP_PLAIN && form != HERMITIAN ? 8 * ROW_TILE : ROW_TILE / 4;
+    double squares = 0;
+#pragma omp parallel for reduction(+ : squares) if (a.rows * a.cols > PARALLEL_FROM)
+    for (int64_t top = 0; top < rows; top += tile) {
+        for (int64_t j = 0; j < x.values.rows; j++) {
+            for (int64_t i = top; i < smaller(top + tile, rows); i++) {
+                double complex term =
+                    in[j] * (trans == EGP_PLAIN ? shaped_element(a, form, i, j)
+                                                : conj(shaped_element(a, form, j, i)));
+                out[i] += term;
+                squares += squared_magnitude(term);
+            }
+        }
+    }
+    return (vector){y, sqrt(squares)};
+}
+
+static vector times(egp_view a, vector x) {
+    return apply(a, GENERAL, EGP_PLAIN, x);
+}
+
+/* op(A) x, for an x that is not needed again. */
+static vector then_apply(egp_view a, shape form, egp_trans trans, vector x) {
+    vector y = apply(a, form, trans, x);
+    free(x.values.data);
+    return y;
+}
+
+/* x − y, in place of both. */
+static vector subtract(vector x, vector y) {
+    for (int64_t i = 0; i < x.values.rows; i++) {
+        set_element(x.values, i, 0, element(x.values, i, 0) - element(y.values, i, 0));
+    }
+    free(y.values.data);
+    return (vector){x.values, hypot(x.terms, y.terms)};
+}
+
+/* A Bᴴ p */
+static vector outer_product(egp_view a, egp_view b, vector p) {
+    return then_apply(a, GENERAL, EGP_PLAIN, apply(b, GENERAL, EGP_ADJOINT, p));
+}
+
+/* The difference between the two sides of the job's equation, times p. */
+static vector defect(const job *in, egp_view c, vector p) {
+    switch (in->routine) {
+    case ROUTINE_SYR2K: {
+        vector change = subtract(times(in->c, p), apply(c, HERMITIAN, EGP_PLAIN, p));
+        change = subtract(change, outer_product(in->a, in->b, p));
+        return subtract(change, outer_product(in->b, in->a, p));
+    }
+    case ROUTINE_POTRF:
+        return subtract(times(in->c, p),
+                        then_apply(c, TRIANGULAR, EGP_PLAIN, apply(c, TRIANGULAR, EGP_ADJOINT, p)));
+    case ROUTINE_TRSM:
+        return subtract(times(in->c, p), then_apply(in->a, TRIANGULAR, in->trans, times(c, p)));
+    case ROUTINE_COPY:
+        return subtract(times(c, p), times(in->a, p));
+    default:
+        return subtract(times(c, p), then_apply(in->a, GENERAL, in->trans, times(in->b, p)));
+    }
+}
+
+static double operator_error(const job *inputs, egp_view c) {
+    vector p = {.values = generate(random_matrix(EGP_C64, c.cols, 1, 3))};
+    vector difference = defect(inputs, c, p);
+    double squares = 0;
+    for (int64_t i = 0; i < difference.values.rows; i++) {
+        squares += squared_magnitude(element(difference.values, i, 0));
+    }
+    free(p.values.data);
+    free(difference.values.data);
+    return worse(0, sqrt(squares) / difference.terms);
+}
+
+static egp_status pairs_error(const verifier *v, egp_view w, egp_view x, double *error) {
+    accuracy measured;
+    egp_status status =
+        measure_accuracy(v->ctx, (pencil){.a = v->inputs.a, .b = v->inputs.b}, w, x, &measured);
+    *error = fmax(measured.residual, measured.orthogonality);
+    return status;
+}
+
+static egp_status find_spectrum(verifier *v) {
+    egp_view a = v->inputs.a;
+    egp_view x = new_matrix(a.type, a.rows, a.cols);
+    v->spectrum = new_matrix(egp_real_type(a.type), a.rows, 1);
+    v->spectrum_error = INFINITY;
+    egp_status status = egp_eig(v->ctx, a, v->inputs.b, v->spectrum, x, NULL, NULL);
+    if (status == EGP_OK) {
+        status = pairs_error(v, v->spectrum, x, &v->spectrum_error);
+    }
+    free(x.data);
+    return status;
+}
+
+egp_status verify(verifier *v, const job *results, double *error) {
+    if (results->routine != ROUTINE_EIG) {
+        *error = operator_error(&v->inputs, results->c);
+        return EGP_OK;
+    }
+    if (results->vectors) {
+        return pairs_error(v, results->c, results->a, error);
+    }
+    egp_status status = v->spectrum.data ? EGP_OK : find_spectrum(v);
+    *error = value_error(results->c, v->spectrum, 0);
+    /* Agreeing with a wrong solve proves nothing. */
+    if (v->spectrum_error > accuracy_bound(results->c.type, results->c.rows)) {
+        *error = fmax(*error, v->spectrum_error);
+    }
+    return status;
+}
+
+double error_bound(const bench_case *c) {
+    return accuracy_bound(c->type, larger(c->n, c->k));
+}

@@ -1,0 +1,191 @@
+#include "cli.h"
+
+#include "element.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+#include <time.h>
+
+/* Starting a GPU takes about a second, in which a CPU solves a problem of about this order. */
+enum { GPU_REPAYS_FROM = 1500 };
+
+void fail(int exit_status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    fflush(stdout);
+    fputs("eigenport: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+    va_end(arguments);
+    quick_exit(exit_status);
+}
+
+int exit_status_of(egp_status status) {
+    switch (status) {
+    case EGP_OK:
+        return EXIT_SUCCESS;
+    case EGP_INVALID_ARGUMENT:
+    case EGP_NOT_FINITE:
+        return EXIT_BAD_INPUT;
+    case EGP_NOT_POSITIVE_DEFINITE:
+    case EGP_NO_CONVERGENCE:
+    case EGP_OVERFLOW:
+        return EXIT_NUMERICAL;
+    default:
+        return EXIT_UNAVAILABLE;
+    }
+}
+
+const char *explain(const egp_context *ctx, egp_status status) {
+    return ctx && *egp_message(ctx) ? egp_message(ctx) : egp_status_name(status);
+}
+
+void require(const egp_context *ctx, egp_status status) {
+    if (status != EGP_OK) {
+        fail(exit_status_of(status), "%s", explain(ctx, status));
+    }
+}
+
+void flush_output(void) {
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        fail(EXIT_BAD_INPUT, "cannot write to standard output: %s", strerror(errno));
+    }
+}
+
+double wall_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+int next_option(int argc, char **argv, const struct option *options, const char *help) {
+    int option = getopt_long(argc, argv, "h", options, NULL);
+    if (option == '?') {
+        fail(EXIT_BAD_INPUT, "see '%s --help'", argv[0]);
+    }
+    if (option == 'h') {
+        fputs(help, stdout);
+        flush_output();
+        quick_exit(EXIT_SUCCESS);
+    }
+    return option;
+}
+
+int64_t parse_integer(const char *option, const char *text, int64_t least, int64_t most) {
+    char *end = NULL;
+    errno = 0;
+    int64_t value = strtoll(text, &end, 10);
+    if (errno || end == text || *end || value < least || value > most) {
+        fail(EXIT_BAD_INPUT, "%s takes a whole number from %" PRId64 " to %" PRId64 ", not '%s'",
+             option, least, most, text);
+    }
+    return value;
+}
+
+int parse_choice(const char *option, const char *text, const char *choices) {
+    const char *word = choices;
+    for (int index = 0; *word; index++) {
+        size_t length = strcspn(word, "|");
+        if (length == strlen(text) && strncasecmp(word, text, length) == 0) {
+            return index;
+        }
+        word += length + (word[length] == '|');
+    }
+    fail(EXIT_BAD_INPUT, "%s takes %s, not '%s'", option, choices, text);
+}
+
+egp_type parse_type(const char *text) {
+    return (egp_type)parse_choice("--type", text, "s|d|c|z");
+}
+
+char type_letter(egp_type type) {
+    return "sdcz"[type];
+}
+
+char *split_pair(const char *option, char *text, char separator, const char *form) {
+    char *at = strchr(text, separator);
+    if (!at) {
+        fail(EXIT_BAD_INPUT, "%s takes %s, not '%s'", option, form, text);
+    }
+    *at = '\0';
+    return at + 1;
+}
+
+void take_backend_option(backend_choice *choice, int option, char *argument) {
+    switch (option) {
+    case OPTION_BACKEND:
+        choice->options.backend = strcmp(argument, "auto") == 0 ? NULL : argument;
+        break;
+    case OPTION_DEVICE:
+        choice->options.device = (int)parse_integer("--device", argument, 0, INT_MAX);
+        choice->device_named = true;
+        break;
+    case OPTION_PORTABLE:
+        choice->options.portable_kernels = true;
+        break;
+    default:
+        if (choice->tuning_count == MAX_TUNINGS) {
+            fail(EXIT_BAD_INPUT, "--tune may be given at most %d times", MAX_TUNINGS);
+        }
+        const char *value = split_pair("--tune", argument, '=', "NAME=VALUE");
+        choice->tunings[choice->tuning_count].name = argument;
+        choice->tunings[choice->tuning_count++].value =
+            parse_integer(argument, value, 0, INT64_MAX);
+    }
+}
+
+egp_context *open_backend(const backend_choice *choice, int64_t n) {
+    egp_context_options options = choice->options;
+    if (!options.backend && !choice->device_named && n < GPU_REPAYS_FROM) {
+        options.backend = "cpu";
+    }
+    egp_context *ctx = NULL;
+    egp_status status = egp_create(&ctx, &options);
+    require(ctx, status);
+    for (int i = 0; i < choice->tuning_count; i++) {
+        require(ctx, egp_set_setting(ctx, choice->tunings[i].name, choice->tunings[i].value));
+    }
+    return ctx;
+}
+
+void require_memory(double bytes, const char *purpose) {
+    struct sysinfo machine = {0};
+    sysinfo(&machine);
+    double held = ((double)machine.totalram + (double)machine.totalswap) * machine.mem_unit;
+    if (bytes > held) {
+        fail(EXIT_UNAVAILABLE, "%s needs %.3g GB of memory, and this machine has %.3g GB", purpose,
+             bytes / 1e9, held / 1e9);
+    }
+}
+
+double matrix_bytes(egp_type type, int64_t rows, int64_t cols) {
+    return (double)rows * (double)cols * (double)egp_type_size(type);
+}
+
+egp_view new_matrix(egp_type type, int64_t rows, int64_t cols) {
+    char purpose[80];
+    snprintf(purpose, sizeof purpose, "a %" PRId64 " x %" PRId64 " matrix", rows, cols);
+    require_memory(matrix_bytes(type, rows, cols), purpose);
+    void *data = calloc((size_t)larger(rows * cols, 1), (size_t)egp_type_size(type));
+    if (!data) {
+        fail(EXIT_UNAVAILABLE, "no memory for %s", purpose);
+    }
+    return egp_host_matrix(type, rows, cols, data, larger(rows, 1));
+}
+
+egp_view converted_copy(egp_view a, egp_type type) {
+    egp_view copy = new_matrix(type, a.rows, a.cols);
+#pragma omp parallel for if (a.rows * a.cols > PARALLEL_FROM)
+    for (int64_t j = 0; j < a.cols; j++) {
+        for (int64_t i = 0; i < a.rows; i++) {
+            set_element(copy, i, j, element(a, i, j));
+        }
+    }
+    return copy;
+}

@@ -1,0 +1,82 @@
+/* What all subcommands share: exit statuses, options, and memory that is there or ends the run. */
+#ifndef EIGENPORT_TOOLS_CLI_H
+#define EIGENPORT_TOOLS_CLI_H
+
+#include <eigenport.h>
+#include <getopt.h>
+
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
+
+enum { EXIT_NUMERICAL = 1, EXIT_BAD_INPUT = 2, EXIT_UNAVAILABLE = 3 };
+
+int eig_command(int argc, char **argv);
+int gen_command(int argc, char **argv);
+int bench_command(int argc, char **argv);
+int info_command(int argc, char **argv);
+
+/* Prints the message and ends the program, through the handlers of at_quick_exit. */
+_Noreturn void fail(int exit_status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+int exit_status_of(egp_status status);
+/* The context's message, or the status's name where it holds none. */
+const char *explain(const egp_context *ctx, egp_status status);
+/* Fails unless the status is EGP_OK. */
+void require(const egp_context *ctx, egp_status status);
+/* Fails if anything written to standard output was lost. */
+void flush_output(void);
+double wall_seconds(void);
+
+/* ---- Options ---- */
+
+/* getopt_long that serves --help, which each table lists as 'h', and fails on a bad option. */
+int next_option(int argc, char **argv, const struct option *options, const char *help);
+int64_t parse_integer(const char *option, const char *text, int64_t least, int64_t most);
+/* The position of text among the words of `choices`, which are separated by '|'. */
+int parse_choice(const char *option, const char *text, const char *choices);
+egp_type parse_type(const char *text);
+char type_letter(egp_type type);
+/* Cuts text at the separator, and returns what follows it. */
+char *split_pair(const char *option, char *text, char separator, const char *form);
+
+enum { MAX_TUNINGS = 32 };
+
+typedef struct backend_choice {
+    egp_context_options options;
+    bool device_named;
+    int tuning_count;
+    struct {
+        const char *name;
+        int64_t value;
+    } tunings[MAX_TUNINGS];
+} backend_choice;
+
+enum { OPTION_BACKEND = 256, OPTION_DEVICE, OPTION_PORTABLE, OPTION_TUNE };
+
+// clang-format off
+#define BACKEND_OPTIONS                                   \
+    {"backend", required_argument, NULL, OPTION_BACKEND}, \
+    {"device", required_argument, NULL, OPTION_DEVICE},   \
+    {"portable", no_argument, NULL, OPTION_PORTABLE},     \
+    {"tune", required_argument, NULL, OPTION_TUNE}
+// clang-format on
+
+#define BACKEND_HELP                                                                               \
+    "  --backend NAME      auto (default: a GPU for large problems, else the CPU), cpu, cuda,\n"   \
+    "                      hip, reference, or the path of a backend module\n"                      \
+    "  --device N          which GPU, from 0\n"                                                    \
+    "  --portable          no vendor BLAS and no vendor-only instructions on the GPU\n"            \
+    "  --tune NAME=VALUE   change a setting that 'eigenport info' lists; may be repeated\n"
+
+void take_backend_option(backend_choice *choice, int option, char *argument);
+/* The context for problems up to order n. */
+egp_context *open_backend(const backend_choice *choice, int64_t n);
+
+/* ---- Host memory ---- */
+
+/* Fails at once where the machine cannot hold that much, instead of being killed later. */
+void require_memory(double bytes, const char *purpose);
+double matrix_bytes(egp_type type, int64_t rows, int64_t cols);
+/* Filled with zeros; released by free(view.data). */
+egp_view new_matrix(egp_type type, int64_t rows, int64_t cols);
+egp_view converted_copy(egp_view a, egp_type type);
+
+#endif

@@ -1,0 +1,243 @@
+/* eigenport eig: its options, and the way from files to eigenvalues. */
+#include "eig/eig.h"
+
+#include "cli.h"
+#include "formats/number.h"
+#include "formats/writers.h"
+#include "profile.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+static const char help[] =
+    "Usage: eigenport eig A [B] [OPTION...]\n\n"
+    "Prints the eigenvalues of A x = lambda B x in ascending order, one a line. A is symmetric\n"
+    "or Hermitian, and B positive definite; each is Matrix Market (plain or gzip) or .npy.\n\n"
+    "  --vectors X.npy     write the eigenvectors, one a column\n"
+    "  --values-only       compute no vectors, even for --check or --profile\n"
+    "  --lowest K          only the K lowest\n"
+    "  --index I:J         only those from I to J, counted from 0, both included\n"
+    "  --interval LO:HI    only those with LO < lambda <= HI\n"
+    "  --problem 1|2|3     A x = lambda B x (default), A B x = lambda x, or B A x = lambda x\n"
+    "  --precision P       single or double (default: single if every file is)\n"
+    "  --check             measure the accuracy; exit status 1 if it is too low\n"
+    "  --profile           time each stage and operator\n" BACKEND_HELP;
+
+typedef enum precision { SINGLE, DOUBLE, FROM_FILES } precision;
+
+typedef struct request {
+    backend_choice backend;
+    egp_eig_options solve;
+    precision precision;
+    const char *vectors_path;
+    bool values_only, check, profile;
+} request;
+
+static double parse_bound(char *text) {
+    double value = 0;
+    if (!parse_number(text, &value) || isnan(value)) {
+        fail(EXIT_BAD_INPUT, "--interval takes numbers, -inf or inf, not '%s'", text);
+    }
+    return value;
+}
+
+static void parse_range(egp_eig_options *solve, int option, char *text) {
+    if (solve->range != EGP_ALL) {
+        fail(EXIT_BAD_INPUT, "give only one of --lowest, --index and --interval");
+    }
+    solve->range = option == 'I' ? EGP_INTERVAL : EGP_INDEX;
+    if (option == 'l') {
+        solve->last = parse_integer("--lowest", text, 1, INT32_MAX) - 1;
+    } else if (option == 'i') {
+        const char *last = split_pair("--index", text, ':', "I:J");
+        solve->first = parse_integer("I in --index I:J", text, 0, INT32_MAX);
+        solve->last = parse_integer("J in --index I:J", last, solve->first, INT32_MAX);
+    } else {
+        solve->high = parse_bound(split_pair("--interval", text, ':', "LO:HI"));
+        solve->low = parse_bound(text);
+        if (solve->low >= solve->high) {
+            fail(EXIT_BAD_INPUT, "--interval LO:HI needs LO below HI");
+        }
+    }
+}
+
+static request parse_request(int argc, char **argv) {
+    static const struct option options[] = {{"vectors", required_argument, NULL, 'x'},
+                                            {"values-only", no_argument, NULL, 'v'},
+                                            {"lowest", required_argument, NULL, 'l'},
+                                            {"index", required_argument, NULL, 'i'},
+                                            {"interval", required_argument, NULL, 'I'},
+                                            {"problem", required_argument, NULL, 't'},
+                                            {"precision", required_argument, NULL, 'p'},
+                                            {"check", no_argument, NULL, 'c'},
+                                            {"profile", no_argument, NULL, 'P'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            BACKEND_OPTIONS,
+                                            {0}};
+    request r = {.precision = FROM_FILES};
+    for (int option; (option = next_option(argc, argv, options, help)) != -1;) {
+        switch (option) {
+        case 'x':
+            r.vectors_path = optarg;
+            break;
+        case 'v':
+            r.values_only = true;
+            break;
+        case 'l':
+        case 'i':
+        case 'I':
+            parse_range(&r.solve, option, optarg);
+            break;
+        case 't':
+            r.solve.problem = (egp_problem)parse_choice("--problem", optarg, "1|2|3");
+            break;
+        case 'p':
+            r.precision = (precision)parse_choice("--precision", optarg, "single|double");
+            break;
+        case 'c':
+            r.check = true;
+            break;
+        case 'P':
+            r.profile = true;
+            break;
+        default:
+            take_backend_option(&r.backend, option, optarg);
+        }
+    }
+    int files = argc - optind;
+    if (files < 1 || files > 2) {
+        fail(EXIT_BAD_INPUT, "eig takes one or two files; see '%s --help'", argv[0]);
+    }
+    if (files == 1 && r.solve.problem != EGP_AX_LBX) {
+        fail(EXIT_BAD_INPUT, "--problem 2 and 3 need a B");
+    }
+    if (r.vectors_path && r.values_only) {
+        fail(EXIT_BAD_INPUT, "give only one of --vectors and --values-only");
+    }
+    if (r.vectors_path && !has_suffix(r.vectors_path, ".npy")) {
+        fail(EXIT_BAD_INPUT, "%s: --vectors writes a .npy file, and must name one", r.vectors_path);
+    }
+    r.values_only = r.values_only || !(r.vectors_path || r.check || r.profile);
+    r.solve.overwrite = !r.check;
+    return r;
+}
+
+static egp_type working_type(precision wanted, egp_type a, egp_type b) {
+    bool single = wanted == FROM_FILES ? is_single(a) && is_single(b) : wanted == SINGLE;
+    if (egp_is_complex(a) || egp_is_complex(b)) {
+        return single ? EGP_C32 : EGP_C64;
+    }
+    return single ? EGP_F32 : EGP_F64;
+}
+
+static int64_t most_pairs(const request *r, int64_t n) {
+    return r->solve.range == EGP_INDEX ? r->solve.last - r->solve.first + 1 : n;
+}
+
+/* Refuses from the headers alone what would fail after minutes of reading. */
+static void require_room(egp_context *ctx, const request *r, egp_type type, int64_t n, int files) {
+    char purpose[64];
+    snprintf(purpose, sizeof purpose, "a problem of order %" PRId64, n);
+    int64_t count = most_pairs(r, n);
+    double bytes =
+        files * matrix_bytes(type, n, n) + (r->values_only ? 0 : matrix_bytes(type, n, count));
+    require_memory(bytes, purpose);
+
+    egp_view a = egp_host_matrix(type, n, n, NULL, larger(n, 1));
+    egp_view w = egp_host_matrix(egp_real_type(type), count, 1, NULL, a.ld);
+    egp_view x = r->values_only ? egp_none() : egp_block(a, 0, 0, n, count);
+    size_t workspace = 0;
+    require(ctx,
+            egp_eig_workspace(ctx, a, files == 2 ? a : egp_none(), w, x, &r->solve, &workspace));
+    const egp_device_info *device = egp_device(ctx);
+    if (device->memory == EGP_HOST) {
+        double checker = r->check ? 2 * files * matrix_bytes(double_type(type), n, n) : 0;
+        require_memory(bytes + (double)workspace + checker, purpose);
+    } else if (workspace > device->memory_bytes) {
+        fail(EXIT_UNAVAILABLE, "%s needs %.3g GB on the %s, which has %.3g GB; try --backend cpu",
+             purpose, (double)workspace / 1e9, device->device, (double)device->memory_bytes / 1e9);
+    }
+}
+
+static void print_summary(const egp_context *ctx, const request *r, egp_view a, int64_t count,
+                          double seconds) {
+    fprintf(stderr, "%" PRId64 " of %" PRId64 " %s, %s %s, in %.3g s on %s%s (%s)\n", count, a.rows,
+            r->values_only ? "eigenvalues" : "eigenpairs",
+            egp_is_complex(a.type) ? "complex" : "real", is_single(a.type) ? "single" : "double",
+            seconds, egp_device(ctx)->backend,
+            r->backend.options.portable_kernels ? " with portable kernels" : "",
+            egp_device(ctx)->device);
+    if (r->profile) {
+        json_t *profile = capture_profile(ctx);
+        print_profile(stderr, profile);
+        json_decref(profile);
+    }
+}
+
+static int solve_and_report(egp_context *ctx, const request *r, pencil input, output *vectors) {
+    egp_type type = input.a.type;
+    int64_t n = input.a.rows;
+    egp_view w = new_matrix(egp_real_type(type), most_pairs(r, n), 1);
+    egp_view x = r->values_only ? egp_none() : new_matrix(type, n, w.rows);
+    egp_eig_result result = {0};
+    egp_reset_profile(ctx, r->profile);
+    double start = wall_seconds();
+    require(ctx, egp_eig(ctx, input.a, input.b, w, x, &r->solve, &result));
+    double seconds = wall_seconds() - start;
+    w.rows = result.count;
+    x.cols = result.count;
+
+    int digits = is_single(type) ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG;
+    for (int64_t i = 0; i < w.rows; i++) {
+        printf("%.*g\n", digits, creal(element(w, i, 0)));
+    }
+    flush_output();
+    if (vectors) {
+        write_npy(vectors, x);
+        commit_outputs();
+    }
+    print_summary(ctx, r, input.a, result.count, seconds);
+    egp_reset_profile(ctx, false);
+    bool passed = !r->check || check_solution(ctx, input, w, x, result.first);
+    free(w.data);
+    free(x.data);
+    return passed ? EXIT_SUCCESS : EXIT_NUMERICAL;
+}
+
+int eig_command(int argc, char **argv) {
+    request r = parse_request(argc, argv);
+    output *vectors = r.vectors_path ? begin_output(r.vectors_path) : NULL;
+    int count = argc - optind;
+    matrix_file files[2] = {0};
+    for (int i = 0; i < count; i++) {
+        const char *path = argv[optind + i];
+        if (vectors && output_replaces(vectors, path)) {
+            fail(EXIT_BAD_INPUT, "--vectors %s would replace an input", r.vectors_path);
+        }
+        open_square(&files[i], path);
+    }
+    int64_t n = files[0].rows;
+    if (files[count - 1].rows != n) {
+        fail(EXIT_BAD_INPUT, "A (%s) has order %" PRId64 ", but B (%s) has order %" PRId64,
+             files[0].path, n, files[1].path, files[1].rows);
+    }
+    if (r.solve.range == EGP_INDEX && r.solve.last >= n) {
+        fail(EXIT_BAD_INPUT,
+             "there are %" PRId64 " eigenvalues, and the range asked for needs %" PRId64, n,
+             r.solve.last + 1);
+    }
+    egp_type type = working_type(r.precision, files[0].type, files[count - 1].type);
+    egp_context *ctx = open_backend(&r.backend, n);
+    require_room(ctx, &r, type, n, count);
+
+    pencil input = {read_hermitian(&files[0], "A", type), egp_none(), .problem = r.solve.problem};
+    if (count == 2) {
+        input.b = read_hermitian(&files[1], "B", type);
+    }
+    int status = solve_and_report(ctx, &r, input, vectors);
+    free(input.a.data);
+    free(input.b.data);
+    egp_destroy(ctx);
+    return status;
+}

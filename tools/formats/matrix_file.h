@@ -1,0 +1,74 @@
+/* Reading a matrix from a Matrix Market or NumPy file, plain or gzipped. The header is read first,
+ * so that the caller can refuse a matrix before any memory is taken for it.
+ *
+ * A function that returns false has left the file's name, the line and the cause in `message`. */
+#ifndef EIGENPORT_TOOLS_MATRIX_FILE_H
+#define EIGENPORT_TOOLS_MATRIX_FILE_H
+
+#include "element.h"
+
+#include <zlib.h>
+
+typedef enum mm_field { MM_REAL, MM_DOUBLE, MM_INTEGER, MM_COMPLEX, MM_PATTERN } mm_field;
+typedef enum mm_symmetry { MM_GENERAL, MM_SYMMETRIC, MM_HERMITIAN, MM_SKEW } mm_symmetry;
+
+typedef struct mm_state {
+    bool coordinate;
+    mm_field field;
+    mm_symmetry symmetry;
+    int64_t entries, entries_read;
+    int64_t row, col; /* of an array's next entry */
+    char *buffer;
+    size_t start, end; /* its unread part */
+} mm_state;
+
+typedef struct npy_state {
+    char kind; /* NumPy's: b, i, u, f or c */
+    int size;
+    bool swapped, fortran_order;
+} npy_state;
+
+typedef struct matrix_file {
+    const char *path;
+    int64_t rows, cols;
+    egp_type type; /* the one that holds the file's values best */
+    bool is_npy;
+    char message[1024];
+
+    gzFile stream;
+    double most_bytes; /* that the stream can hold; infinite for a pipe */
+    int64_t line;      /* the last one read, from 1; 0 where no line is to blame */
+    mm_state mm;
+    npy_state npy;
+} matrix_file;
+
+/* The file must be closed after a failure too. */
+bool open_matrix_file(matrix_file *file, const char *path);
+/* Fills a, which has the file's shape and type and holds zeros, with both triangles. */
+bool read_dense(matrix_file *file, egp_view a);
+void close_matrix_file(matrix_file *file);
+
+/* ---- Matrix Market, entry by entry ---- */
+
+typedef struct matrix_entry {
+    int64_t row, col; /* from 0 */
+    double complex value;
+} matrix_entry;
+
+/* Call mm.entries times, then mm_finish. Entries come as stored: not mirrored, and not summed. */
+bool mm_next(matrix_file *file, matrix_entry *entry);
+bool mm_finish(matrix_file *file);
+
+/* ---- For the readers ---- */
+
+bool mm_read_header(matrix_file *file);
+bool mm_read_dense(matrix_file *file, egp_view a);
+bool npy_read_header(matrix_file *file);
+bool npy_read_dense(matrix_file *file, egp_view a);
+
+/* Sets the message, and returns false. */
+bool refuse(matrix_file *file, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* *count is less than `wanted` only at the end of the file. */
+bool read_bytes(matrix_file *file, void *to, size_t wanted, size_t *count);
+
+#endif

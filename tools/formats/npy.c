@@ -1,0 +1,197 @@
+/* Reads NumPy's .npy format, versions 1 to 3 (numpy.lib.format). */
+#include "formats/matrix_file.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LONGEST_HEADER = 1 << 16 };
+
+static bool read_exactly(matrix_file *file, void *to, size_t wanted, const char *part) {
+    size_t count = 0;
+    return read_bytes(file, to, wanted, &count) &&
+           (count == wanted || refuse(file, "the file ends inside its %s", part));
+}
+
+/* ---- The header: a Python dictionary of descr, fortran_order and shape ---- */
+
+/* The text of the key's value and all that follows; empty if there is no such key. */
+static const char *find_value(const char *header, const char *key) {
+    const char *at = strstr(header, key);
+    if (!at) {
+        return "";
+    }
+    at += strcspn(at, ":");
+    return at + strspn(at, ": \t\r\n");
+}
+
+static bool parse_descr(matrix_file *file, const char *text) {
+    static const char known[] = "b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16 ";
+    npy_state *npy = &file->npy;
+    if (*text != '\'' && *text != '"') {
+        return refuse(file,
+                      "the array's type is missing or has fields; it must hold plain numbers");
+    }
+    const char *name = text + 1;
+    char foreign = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '>' : '<';
+    npy->swapped = *name == foreign;
+    name += *name && strchr("<>|=", *name);
+    size_t length = strcspn(name, "'\"");
+    for (const char *type = known; *type; type += strcspn(type, " ") + 1) {
+        if (strcspn(type, " ") == length && strncmp(type, name, length) == 0) {
+            npy->kind = *type;
+            npy->size = (int)strtol(type + 1, NULL, 10);
+            file->type = npy->kind == 'c'                    ? (npy->size == 8 ? EGP_C32 : EGP_C64)
+                         : npy->kind == 'f' && npy->size < 8 ? EGP_F32
+                                                             : EGP_F64;
+            return true;
+        }
+    }
+    return refuse(file,
+                  "the array's type is '%.*s', not bool, an integer, float16 to float64, complex64 "
+                  "or complex128",
+                  (int)smaller((int64_t)length, 40), name);
+}
+
+static bool parse_shape(matrix_file *file, const char *text) {
+    int64_t sizes[2] = {0};
+    int rank = 0;
+    bool opened = *text == '(';
+    for (text += opened; *(text += strspn(text, " ")) >= '0' && *text <= '9'; rank++) {
+        char *end = NULL;
+        sizes[rank % 2] = strtoll(text, &end, 10);
+        text = end + strspn(end, "L "); /* Python 2 marked long integers */
+        text += *text == ',';
+    }
+    if (!opened || *text != ')') {
+        return refuse(file, "the .npy header has no valid shape");
+    }
+    if (rank != 2) {
+        return refuse(file, "holds a %d-D array, not a matrix%s", rank,
+                      rank == 3 ? "; stacks are not supported, so save each matrix on its own"
+                                : "");
+    }
+    file->rows = sizes[0];
+    file->cols = sizes[1];
+    double bytes = (double)sizes[0] * (double)sizes[1] * file->npy.size;
+    if (larger(sizes[0], sizes[1]) > INT32_MAX ||
+        bytes > file->most_bytes - (double)gztell(file->stream)) {
+        return refuse(file, "declares %" PRId64 " x %" PRId64 " elements, more than the file holds",
+                      sizes[0], sizes[1]);
+    }
+    return true;
+}
+
+bool npy_read_header(matrix_file *file) {
+    unsigned char start[8] = {0};
+    if (!read_exactly(file, start, sizeof start, "header")) {
+        return false;
+    }
+    if (memcmp(start + 1, "NUMPY", 5) != 0) {
+        return refuse(file, "neither a .npy file nor Matrix Market");
+    }
+    if (start[6] < 1 || start[6] > 3) {
+        return refuse(file, "is .npy version %d, and only 1 to 3 are known", start[6]);
+    }
+    unsigned char field[4] = {0};
+    if (!read_exactly(file, field, start[6] == 1 ? 2 : 4, "header")) {
+        return false;
+    }
+    if (field[2] || field[3]) {
+        return refuse(file, "the .npy header is longer than 64 KiB");
+    }
+    char header[LONGEST_HEADER] = {0};
+    if (!read_exactly(file, header, field[0] + 256U * field[1], "header")) {
+        return false;
+    }
+    const char *order = find_value(header, "fortran_order");
+    file->npy.fortran_order = strncmp(order, "True", 4) == 0;
+    if (!file->npy.fortran_order && strncmp(order, "False", 5) != 0) {
+        return refuse(file, "the .npy header has no valid fortran_order");
+    }
+    return parse_descr(file, find_value(header, "descr")) &&
+           parse_shape(file, find_value(header, "shape"));
+}
+
+/* ---- The data ---- */
+
+static double decode_half(uint16_t bits) {
+    int exponent = bits >> 10 & 31;
+    int fraction = bits & 1023;
+    double magnitude = exponent == 31  ? (fraction ? NAN : INFINITY)
+                       : exponent == 0 ? ldexp(fraction, -24)
+                                       : ldexp(fraction + 1024, exponent - 25);
+    return bits >> 15 ? -magnitude : magnitude;
+}
+
+static double decode_integer(const void *data, int64_t at, bool is_signed, int size) {
+    switch (size) {
+    case 1:
+        return is_signed ? (double)((const int8_t *)data)[at] : ((const uint8_t *)data)[at];
+    case 2:
+        return is_signed ? (double)((const int16_t *)data)[at] : ((const uint16_t *)data)[at];
+    case 4:
+        return is_signed ? (double)((const int32_t *)data)[at] : ((const uint32_t *)data)[at];
+    default:
+        return is_signed ? (double)((const int64_t *)data)[at]
+                         : (double)((const uint64_t *)data)[at];
+    }
+}
+
+/* Element (i, j) of a view whose data is still in the file's type. */
+static inline double complex decode(npy_state npy, egp_view raw, int64_t i, int64_t j) {
+    if (npy.kind != 'f' && npy.kind != 'c') {
+        return decode_integer(raw.data, i + j * raw.ld, npy.kind == 'i', npy.size);
+    }
+    return npy.size == 2 ? decode_half(((const uint16_t *)raw.data)[i + j * raw.ld])
+                         : element(raw, i, j);
+}
+
+static void swap_bytes(unsigned char *data, size_t bytes, size_t size) {
+    for (unsigned char *number = data; number < data + bytes; number += size) {
+        for (size_t k = 0; k < size / 2; k++) {
+            unsigned char kept = number[k];
+            number[k] = number[size - 1 - k];
+            number[size - 1 - k] = kept;
+        }
+    }
+}
+
+/* Each column of raw is a column of a, or in C order a row, from `first` on. */
+static void place(npy_state npy, egp_view raw, egp_view a, int64_t first) {
+    int64_t rows = npy.fortran_order ? raw.rows : raw.cols;
+    int64_t cols = npy.fortran_order ? raw.cols : raw.rows;
+    egp_view to =
+        npy.fortran_order ? egp_block(a, 0, first, rows, cols) : egp_block(a, first, 0, rows, cols);
+#pragma omp parallel for if (rows * cols > PARALLEL_FROM)
+    for (int64_t j = 0; j < cols; j++) {
+        for (int64_t i = 0; i < rows; i++) {
+            set_element(to, i, j,
+                        npy.fortran_order ? decode(npy, raw, i, j) : decode(npy, raw, j, i));
+        }
+    }
+}
+
+bool npy_read_dense(matrix_file *file, egp_view a) {
+    npy_state npy = file->npy;
+    int64_t length = npy.fortran_order ? a.rows : a.cols;
+    int64_t lines = npy.fortran_order ? a.cols : a.rows;
+    size_t line_bytes = (size_t)(length * npy.size);
+    void *buffer = calloc((size_t)smaller(ROW_TILE, lines) * line_bytes + 1, 1);
+    bool sound = buffer || refuse(file, "no memory");
+    for (int64_t first = 0; sound && first < lines; first += ROW_TILE) {
+        egp_view raw =
+            egp_host_matrix(a.type, length, smaller(ROW_TILE, lines - first), buffer, length);
+        size_t bytes = (size_t)raw.cols * line_bytes;
+        sound = read_exactly(file, buffer, bytes, "data");
+        if (npy.swapped) {
+            swap_bytes(buffer, bytes, (size_t)(npy.kind == 'c' ? npy.size / 2 : npy.size));
+        }
+        place(npy, raw, a, first);
+    }
+    size_t extra = 0;
+    sound = sound && read_bytes(file, buffer, 1, &extra) &&
+            (extra == 0 || refuse(file, "holds more data than its header declares"));
+    free(buffer);
+    return sound;
+}

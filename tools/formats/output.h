@@ -1,0 +1,21 @@
+/* Files that appear whole or not at all. Each is written under a temporary name, which a failure
+ * or a signal removes. Every function ends the program if it fails. */
+#ifndef EIGENPORT_TOOLS_OUTPUT_H
+#define EIGENPORT_TOOLS_OUTPUT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct output output;
+
+bool has_suffix(const char *path, const char *suffix);
+/* Call it before the work, so that a bad path costs nothing. A name in .gz is compressed.
+ * A run has at most two outputs. */
+output *begin_output(const char *path);
+/* Whether the output will replace that file. */
+bool output_replaces(const output *out, const char *path);
+void write_output(output *out, const void *data, size_t bytes);
+/* Gives every output that was begun its name, once all of them are complete. */
+void commit_outputs(void);
+
+#endif

@@ -1,0 +1,58 @@
+#include "formats/writers.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+void write_npy(output *out, egp_view a) {
+    /* Magic, version 1.0, and the dictionary's length, which aligns the data to 128 bytes. */
+    enum { PREFIX = 10, DICTIONARY = 128 - PREFIX };
+    static const unsigned char prefix[PREFIX] = {0x93, 'N', 'U', 'M',        'P',
+                                                 'Y',  1,   0,   DICTIONARY, 0};
+    char dictionary[DICTIONARY];
+    int length = snprintf(
+        dictionary, sizeof dictionary,
+        "{'descr': '%c%c%d', 'fortran_order': True, 'shape': (%" PRId64 ", %" PRId64 "), }",
+        __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>', egp_is_complex(a.type) ? 'c' : 'f',
+        (int)egp_type_size(a.type), a.rows, a.cols);
+    memset(dictionary + length, ' ', (size_t)(DICTIONARY - length));
+    dictionary[DICTIONARY - 1] = '\n';
+    write_output(out, prefix, sizeof prefix);
+    write_output(out, dictionary, sizeof dictionary);
+    write_output(out, a.data, (size_t)(a.rows * a.cols * egp_type_size(a.type)));
+}
+
+/* As the type holds it, so that a seed gives one matrix in every format. */
+static double rounded(egp_type type, double value) {
+    return is_single(type) ? (float)value : value;
+}
+
+void write_matrix_market(output *out, const recipe *matrix) {
+    egp_type type = matrix->type;
+    int64_t n = matrix->rows;
+    int64_t width = matrix->bandwidth;
+    bool banded = width < n - 1;
+    char line[160];
+    int length = sprintf(line, "%%%%MatrixMarket matrix %s %s\n%" PRId64 " %" PRId64,
+                         banded ? "coordinate" : "array",
+                         egp_is_complex(type) ? "complex hermitian" : "real symmetric", n, n);
+    if (banded) {
+        length += sprintf(line + length, " %" PRId64, n * (width + 1) - width * (width + 1) / 2);
+    }
+    line[length++] = '\n';
+    write_output(out, line, (size_t)length);
+    for (int64_t j = 0; j < n; j++) {
+        for (int64_t i = j; i < smaller(j + width + 1, n); i++) {
+            double complex value = recipe_element(matrix, i, j);
+            length = banded ? sprintf(line, "%" PRId64 " %" PRId64 " ", i + 1, j + 1) : 0;
+            length += sprintf(line + length, "%.*g", DBL_DECIMAL_DIG, rounded(type, creal(value)));
+            if (egp_is_complex(type)) {
+                length +=
+                    sprintf(line + length, " %.*g", DBL_DECIMAL_DIG, rounded(type, cimag(value)));
+            }
+            line[length++] = '\n';
+            write_output(out, line, (size_t)length);
+        }
+    }
+}

@@ -1,0 +1,182 @@
+/* cuSOLVER and cuBLAS, in their default modes, as a peer. */
+#include "peers/peer.h"
+
+#include <cublas_v2.h>
+#include <cuda_runtime_api.h>
+#include <cusolverDn.h>
+#include <stdio.h>
+
+/* Calls the routine for the type. Arrays and scalars are void *, which suits all four. */
+#define CALL(type, library, real, hermitian, ...)                                                  \
+    ((type) == EGP_F32   ? library##S##real(__VA_ARGS__)                                           \
+     : (type) == EGP_F64 ? library##D##real(__VA_ARGS__)                                           \
+     : (type) == EGP_C32 ? library##C##hermitian(__VA_ARGS__)                                      \
+                         : library##Z##hermitian(__VA_ARGS__))
+
+static const cublasFillMode_t lower = CUBLAS_FILL_MODE_LOWER;
+
+static cudaStream_t stream;
+static cublasHandle_t blas;
+static cusolverDnHandle_t solver;
+static void *device_info, *work;
+static int lwork;
+static char name[64], message[64];
+
+static const char *runtime_outcome(cudaError_t error) {
+    /* Clears the error, which the backend's next launch would otherwise take for its own. */
+    return error ? (cudaGetLastError(), cudaGetErrorString(error)) : NULL;
+}
+
+static const char *blas_outcome(cublasStatus_t status) {
+    return status ? cublasGetStatusString(status) : NULL;
+}
+
+static const char *solver_outcome(cusolverStatus_t status) {
+    if (status == CUSOLVER_STATUS_SUCCESS) {
+        return NULL;
+    }
+    cudaGetLastError();
+    snprintf(message, sizeof message, "cuSOLVER returned status %d", (int)status);
+    return message;
+}
+
+static const char *open_cuda(int device) {
+    static const libraryPropertyType parts[] = {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL};
+    int s[3] = {0};
+    int b[3] = {0};
+    for (int i = 0; i < 3; i++) {
+        cusolverGetProperty(parts[i], &s[i]);
+        cublasGetProperty(parts[i], &b[i]);
+    }
+    snprintf(name, sizeof name, "cuSOLVER %d.%d.%d, cuBLAS %d.%d.%d", s[0], s[1], s[2], b[0], b[1],
+             b[2]);
+    const char *problem = runtime_outcome(cudaSetDevice(device));
+    problem = problem ? problem : runtime_outcome(cudaStreamCreate(&stream));
+    problem = problem ? problem : runtime_outcome(cudaMalloc(&device_info, sizeof(int)));
+    problem = problem ? problem : blas_outcome(cublasCreate(&blas));
+    problem = problem ? problem : blas_outcome(cublasSetStream(blas, stream));
+    problem = problem ? problem : solver_outcome(cusolverDnCreate(&solver));
+    return problem ? problem : solver_outcome(cusolverDnSetStream(solver, stream));
+}
+
+/* Each driver has a twin that takes the same leading arguments, and sizes the workspace. */
+#define DRIVER(real, hermitian, ...)                                                               \
+    (sizing                                                                                        \
+         ? CALL(type, cusolverDn, real##_bufferSize, hermitian##_bufferSize, solver, __VA_ARGS__,  \
+                &lwork)                                                                            \
+         : CALL(type, cusolverDn, real, hermitian, solver, __VA_ARGS__, work, lwork, device_info))
+
+static egp_type matrix_type(const job *task) {
+    return task->routine == ROUTINE_EIG ? task->a.type : task->c.type;
+}
+
+static cusolverStatus_t drive(const job *task, bool sizing) {
+    static int found;
+    egp_type type = matrix_type(task);
+    cusolverEigType_t itype = (cusolverEigType_t)(CUSOLVER_EIG_TYPE_1 + task->problem);
+    cusolverEigMode_t jobz = task->vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
+    int n = (int)task->c.rows;
+    int count = (int)task->count;
+    void *a = task->a.data;
+    void *b = task->b.data;
+    void *c = task->c.data;
+    if (task->routine == ROUTINE_POTRF) {
+        return DRIVER(potrf, potrf, lower, n, c, n);
+    }
+    if (count == n) {
+        return b ? DRIVER(sygvd, hegvd, itype, jobz, lower, n, a, n, b, n, c)
+                 : DRIVER(syevd, heevd, jobz, lower, n, a, n, c);
+    }
+    return b ? DRIVER(sygvdx, hegvdx, itype, jobz, CUSOLVER_EIG_RANGE_I, lower, n, a, n, b, n, 0, 0,
+                      1, count, &found, c)
+             : DRIVER(syevdx, heevdx, jobz, CUSOLVER_EIG_RANGE_I, lower, n, a, n, 0, 0, 1, count,
+                      &found, c);
+}
+
+static bool uses_solver(const job *task) {
+    return task->routine == ROUTINE_EIG || task->routine == ROUTINE_POTRF;
+}
+
+static const char *prepare(const job *task) {
+    if (!uses_solver(task)) {
+        return NULL;
+    }
+    const char *problem = solver_outcome(drive(task, true));
+    if (problem || lwork < 0) {
+        return problem ? problem : "its workspace is past the range of cuSOLVER's integers";
+    }
+    size_t bytes = ((size_t)lwork + 1) * (size_t)egp_type_size(matrix_type(task));
+    return runtime_outcome(cudaMalloc(&work, bytes));
+}
+
+static void release(void) {
+    cudaFree(work);
+    work = NULL;
+}
+
+static const char *synchronize(void) {
+    return runtime_outcome(cudaStreamSynchronize(stream));
+}
+
+/* Waits for the verdict, as egp_eig and egp_cholesky do. */
+static const char *solve(const job *task) {
+    const char *problem = solver_outcome(drive(task, false));
+    if (problem) {
+        return problem;
+    }
+    int info = 0;
+    problem = runtime_outcome(
+        cudaMemcpyAsync(&info, device_info, sizeof info, cudaMemcpyDeviceToHost, stream));
+    problem = problem ? problem : synchronize();
+    if (problem || info == 0) {
+        return problem;
+    }
+    snprintf(message, sizeof message, "cuSOLVER returned info = %d", info);
+    return message;
+}
+
+/* A complex number starts with its real part, so these serve the real types too. */
+static const void *scalar(egp_type type, int value) {
+    static const cuComplex singles[] = {{-1, 0}, {0, 0}, {1, 0}};
+    static const cuDoubleComplex doubles[] = {{-1, 0}, {0, 0}, {1, 0}};
+    return egp_real_type(type) == EGP_F32 ? (const void *)&singles[value + 1] : &doubles[value + 1];
+}
+
+static cublasStatus_t multiply(const job *task) {
+    egp_view a = task->a;
+    egp_view b = task->b;
+    egp_view c = task->c;
+    const void *one = scalar(c.type, 1);
+    const void *zero = scalar(c.type, 0);
+    int m = (int)c.rows;
+    cublasOperation_t adjoint = egp_is_complex(c.type) ? CUBLAS_OP_C : CUBLAS_OP_T;
+    cublasOperation_t trans = task->trans == EGP_PLAIN ? CUBLAS_OP_N : adjoint;
+    switch (task->routine) {
+    case ROUTINE_SYMV:
+        return CALL(c.type, cublas, symv, hemv, blas, lower, m, one, a.data, m, b.data, 1, zero,
+                    c.data, 1);
+    case ROUTINE_GEMV:
+        return CALL(c.type, cublas, gemv, gemv, blas, trans, (int)a.rows, (int)a.cols, one, a.data,
+                    (int)a.ld, b.data, 1, zero, c.data, 1);
+    case ROUTINE_GEMM:
+        return CALL(c.type, cublas, gemm, gemm, blas, trans, CUBLAS_OP_N, m, (int)c.cols,
+                    (int)b.rows, one, a.data, (int)a.ld, b.data, (int)b.ld, zero, c.data, m);
+    case ROUTINE_SYR2K:
+        return CALL(c.type, cublas, syr2k, her2k, blas, lower, CUBLAS_OP_N, m, (int)a.cols,
+                    scalar(c.type, -1), a.data, m, b.data, m, one, c.data, m);
+    default:
+        return CALL(c.type, cublas, trsm, trsm, blas, CUBLAS_SIDE_LEFT, lower, trans,
+                    CUBLAS_DIAG_NON_UNIT, m, (int)c.cols, one, a.data, m, c.data, m);
+    }
+}
+
+static const char *run(const job *task) {
+    if (task->routine == ROUTINE_COPY) {
+        size_t bytes = (size_t)(task->a.rows * task->a.cols * egp_type_size(task->a.type));
+        return runtime_outcome(
+            cudaMemcpyAsync(task->c.data, task->a.data, bytes, cudaMemcpyDeviceToDevice, stream));
+    }
+    return uses_solver(task) ? solve(task) : blas_outcome(multiply(task));
+}
+
+const peer eigenport_peer = {name, EGP_DEVICE, open_cuda, prepare, run, synchronize, release};

@@ -1,0 +1,214 @@
+/* The BLAS and LAPACK that the CPU backend uses, as a peer. */
+#include "peers/peer.h"
+
+#include <cblas.h>
+#include <complex.h>
+#include <lapack.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Calls the routine of the job's precision. Arrays are void *, which suits both. */
+#define CALL(for_single, for_double, ...)                                                          \
+    (egp_real_type(task->c.type) == EGP_F32 ? for_single(__VA_ARGS__) : for_double(__VA_ARGS__))
+
+typedef struct workspace {
+    void *work, *rwork, *iwork, *ifail;
+    void *z; /* the subset drivers cannot leave their vectors in a */
+    lapack_int lwork, lrwork, liwork;
+} workspace;
+
+static workspace held;
+static char name[64], message[64];
+
+static const char *open_lapack(int device) {
+    (void)device;
+    lapack_int version[3];
+    LAPACK_ilaver(&version[0], &version[1], &version[2]);
+    snprintf(name, sizeof name, "LAPACK %d.%d.%d", version[0], version[1], version[2]);
+    return NULL;
+}
+
+static const char *outcome(lapack_int info) {
+    snprintf(message, sizeof message, "LAPACK returned info = %d", info);
+    return info ? message : NULL;
+}
+
+static const char *solve_all(const job *task, const workspace *s) {
+    lapack_int itype = (lapack_int)task->problem + 1;
+    lapack_int n = (lapack_int)task->a.rows;
+    lapack_int info = 0;
+    const char *jobz = task->vectors ? "V" : "N";
+    void *a = task->a.data;
+    void *b = task->b.data;
+    void *w = task->c.data;
+    if (egp_is_complex(task->a.type) && b) {
+        CALL(LAPACK_chegvd, LAPACK_zhegvd, &itype, jobz, "L", &n, a, &n, b, &n, w, s->work,
+             &s->lwork, s->rwork, &s->lrwork, s->iwork, &s->liwork, &info);
+    } else if (egp_is_complex(task->a.type)) {
+        CALL(LAPACK_cheevd, LAPACK_zheevd, jobz, "L", &n, a, &n, w, s->work, &s->lwork, s->rwork,
+             &s->lrwork, s->iwork, &s->liwork, &info);
+    } else if (b) {
+        CALL(LAPACK_ssygvd, LAPACK_dsygvd, &itype, jobz, "L", &n, a, &n, b, &n, w, s->work,
+             &s->lwork, s->iwork, &s->liwork, &info);
+    } else {
+        CALL(LAPACK_ssyevd, LAPACK_dsyevd, jobz, "L", &n, a, &n, w, s->work, &s->lwork, s->iwork,
+             &s->liwork, &info);
+    }
+    return outcome(info);
+}
+
+static const char *solve_lowest(const job *task, const workspace *s) {
+    lapack_int itype = (lapack_int)task->problem + 1;
+    lapack_int n = (lapack_int)task->a.rows;
+    lapack_int first = 1;
+    lapack_int last = (lapack_int)task->count;
+    lapack_int found = 0;
+    lapack_int info = 0;
+    const double zero_bits = 0;
+    const void *zero = &zero_bits; /* the unused interval, and the default tolerance */
+    void *a = task->a.data;
+    void *b = task->b.data;
+    void *w = task->c.data;
+    if (egp_is_complex(task->a.type) && b) {
+        CALL(LAPACK_chegvx, LAPACK_zhegvx, &itype, "V", "I", "L", &n, a, &n, b, &n, zero, zero,
+             &first, &last, zero, &found, w, s->z, &n, s->work, &s->lwork, s->rwork, s->iwork,
+             s->ifail, &info);
+    } else if (egp_is_complex(task->a.type)) {
+        CALL(LAPACK_cheevx, LAPACK_zheevx, "V", "I", "L", &n, a, &n, zero, zero, &first, &last,
+             zero, &found, w, s->z, &n, s->work, &s->lwork, s->rwork, s->iwork, s->ifail, &info);
+    } else if (b) {
+        CALL(LAPACK_ssygvx, LAPACK_dsygvx, &itype, "V", "I", "L", &n, a, &n, b, &n, zero, zero,
+             &first, &last, zero, &found, w, s->z, &n, s->work, &s->lwork, s->iwork, s->ifail,
+             &info);
+    } else {
+        CALL(LAPACK_ssyevx, LAPACK_dsyevx, "V", "I", "L", &n, a, &n, zero, zero, &first, &last,
+             zero, &found, w, s->z, &n, s->work, &s->lwork, s->iwork, s->ifail, &info);
+    }
+    memcpy(a, s->z, (size_t)(task->a.rows * task->count * egp_type_size(task->a.type)));
+    return outcome(info);
+}
+
+/* The documented minimum, plus room for full blocks in every stage. A workspace query would not
+ * do: ?sygvd's answer leaves that room out, which slows LAPACK, and a float rounds it down. */
+static const char *prepare(const job *task) {
+    if (task->routine != ROUTINE_EIG) {
+        return NULL;
+    }
+    enum { BLOCK = 64 };
+    int64_t n = task->a.rows;
+    bool subset = task->count < n;
+    bool complex_type = egp_is_complex(task->a.type);
+    int64_t squares = task->vectors && !subset ? 2 * n * n : 0;
+    int64_t lwork = squares + (8 + BLOCK) * (n + 2 * (int64_t)BLOCK);
+    if (lwork > INT_MAX) {
+        return "its workspace is past the range of LAPACK's integers";
+    }
+    held.lwork = (lapack_int)lwork;
+    held.lrwork = (lapack_int)((complex_type ? squares : 0) + 7 * n + 1);
+    held.liwork = (lapack_int)(5 * n + 3);
+    size_t size = (size_t)egp_type_size(task->a.type);
+    held.work = calloc((size_t)held.lwork, size);
+    held.rwork = calloc((size_t)held.lrwork, (size_t)egp_type_size(task->c.type));
+    held.iwork = calloc((size_t)held.liwork, sizeof(lapack_int));
+    held.ifail = calloc((size_t)n, sizeof(lapack_int));
+    held.z = calloc(subset ? (size_t)(n * task->count) : 1, size);
+    bool complete = held.work && held.rwork && held.iwork && held.ifail && held.z;
+    return complete ? NULL : "no memory for LAPACK's workspace";
+}
+
+static void release(void) {
+    free(held.work);
+    free(held.rwork);
+    free(held.iwork);
+    free(held.ifail);
+    free(held.z);
+    held = (workspace){0};
+}
+
+static const char *factor(const job *task) {
+    lapack_int n = (lapack_int)task->c.rows;
+    lapack_int info = 0;
+    if (egp_is_complex(task->c.type)) {
+        CALL(LAPACK_cpotrf, LAPACK_zpotrf, "L", &n, task->c.data, &n, &info);
+    } else {
+        CALL(LAPACK_spotrf, LAPACK_dpotrf, "L", &n, task->c.data, &n, &info);
+    }
+    return outcome(info);
+}
+
+/* CBLAS takes real scalars by value, and complex ones by address. */
+static const void *scalar(egp_type type, int value) {
+    static const float complex singles[] = {-1, 0, 1};
+    static const double complex doubles[] = {-1, 0, 1};
+    return type == EGP_C32 ? (const void *)&singles[value + 1] : &doubles[value + 1];
+}
+
+static void multiply(const job *task) {
+    egp_type type = task->c.type;
+    bool real = !egp_is_complex(type);
+    const void *one = scalar(type, 1);
+    const void *zero = scalar(type, 0);
+    const void *a = task->a.data;
+    const void *b = task->b.data;
+    void *c = task->c.data;
+    int rows_a = (int)task->a.rows;
+    int cols_a = (int)task->a.cols;
+    int rows_b = (int)task->b.rows;
+    int m = (int)task->c.rows;
+    int n = (int)task->c.cols;
+    enum CBLAS_TRANSPOSE trans = task->trans == EGP_PLAIN ? CblasNoTrans : CblasConjTrans;
+    switch (task->routine) {
+    case ROUTINE_SYMV:
+        real ? CALL(cblas_ssymv, cblas_dsymv, CblasColMajor, CblasLower, m, 1, a, m, b, 1, 0, c, 1)
+             : CALL(cblas_chemv, cblas_zhemv, CblasColMajor, CblasLower, m, one, a, m, b, 1, zero,
+                    c, 1);
+        break;
+    case ROUTINE_GEMV:
+        real ? CALL(cblas_sgemv, cblas_dgemv, CblasColMajor, trans, rows_a, cols_a, 1, a, rows_a, b,
+                    1, 0, c, 1)
+             : CALL(cblas_cgemv, cblas_zgemv, CblasColMajor, trans, rows_a, cols_a, one, a, rows_a,
+                    b, 1, zero, c, 1);
+        break;
+    case ROUTINE_GEMM:
+        real ? CALL(cblas_sgemm, cblas_dgemm, CblasColMajor, trans, CblasNoTrans, m, n, rows_b, 1,
+                    a, rows_a, b, rows_b, 0, c, m)
+             : CALL(cblas_cgemm, cblas_zgemm, CblasColMajor, trans, CblasNoTrans, m, n, rows_b, one,
+                    a, rows_a, b, rows_b, zero, c, m);
+        break;
+    case ROUTINE_SYR2K:
+        real ? CALL(cblas_ssyr2k, cblas_dsyr2k, CblasColMajor, CblasLower, CblasNoTrans, m, cols_a,
+                    -1, a, m, b, m, 1, c, m)
+             : CALL(cblas_cher2k, cblas_zher2k, CblasColMajor, CblasLower, CblasNoTrans, m, cols_a,
+                    scalar(type, -1), a, m, b, m, 1, c, m);
+        break;
+    default:
+        real ? CALL(cblas_strsm, cblas_dtrsm, CblasColMajor, CblasLeft, CblasLower, trans,
+                    CblasNonUnit, m, n, 1, a, m, c, m)
+             : CALL(cblas_ctrsm, cblas_ztrsm, CblasColMajor, CblasLeft, CblasLower, trans,
+                    CblasNonUnit, m, n, one, a, m, c, m);
+    }
+}
+
+static const char *run(const job *task) {
+    switch (task->routine) {
+    case ROUTINE_EIG:
+        return task->count < task->a.rows ? solve_lowest(task, &held) : solve_all(task, &held);
+    case ROUTINE_POTRF:
+        return factor(task);
+    case ROUTINE_COPY:
+        memcpy(task->c.data, task->a.data,
+               (size_t)(task->a.rows * task->a.cols * egp_type_size(task->a.type)));
+        return NULL;
+    default:
+        multiply(task);
+        return NULL;
+    }
+}
+
+static const char *synchronize(void) {
+    return NULL;
+}
+
+const peer eigenport_peer = {name, EGP_HOST, open_lapack, prepare, run, synchronize, release};

@@ -1,0 +1,34 @@
+#include "cli.h"
+#include "peers/peer.h"
+
+#include <dlfcn.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static bool find_beside(const char *neighbour, const char *name, char path[PATH_MAX]) {
+    char resolved[PATH_MAX];
+    return realpath(neighbour, resolved) &&
+           snprintf(path, PATH_MAX, "%s/libeigenport_peer_%s.so", dirname(resolved), name) > 0 &&
+           access(path, F_OK) == 0;
+}
+
+const peer *load_peer(const char *name, int device) {
+    /* Modules lie beside the program in a build tree, and beside the library once installed. */
+    char path[PATH_MAX];
+    Dl_info library;
+    if (!find_beside("/proc/self/exe", name, path) &&
+        !(dladdr(egp_version(), &library) && find_beside(library.dli_fname, name, path))) {
+        fail(EXIT_UNAVAILABLE, "libeigenport_peer_%s.so is not beside the program or its library",
+             name);
+    }
+    void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const peer *loaded = module ? dlsym(module, "eigenport_peer") : NULL;
+    const char *problem = loaded ? loaded->open(device) : dlerror();
+    if (!loaded || problem) {
+        fail(EXIT_UNAVAILABLE, "cannot start the %s peer: %s", name, problem);
+    }
+    return loaded;
+}

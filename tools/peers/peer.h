@@ -1,0 +1,54 @@
+/* Other libraries that do our jobs. Each is a module of its own, loaded when asked for, because
+ * merely linking them slows every start. */
+#ifndef EIGENPORT_TOOLS_PEER_H
+#define EIGENPORT_TOOLS_PEER_H
+
+#include <eigenport/operators.h>
+#include <stdlib.h>
+
+/* Symmetric and triangular matrices are held in the lower triangle. */
+typedef enum routine {
+    ROUTINE_EIG,   /* c = the eigenvalues of (a, b), a = the vectors if wanted; both are lost */
+    ROUTINE_SYMV,  /* c = a b */
+    ROUTINE_GEMV,  /* c = op(a) b */
+    ROUTINE_GEMM,  /* c = op(a) b */
+    ROUTINE_SYR2K, /* c = c − a bᴴ − b aᴴ */
+    ROUTINE_POTRF, /* c = its Cholesky factor */
+    ROUTINE_TRSM,  /* c = op(a)⁻¹ c */
+    ROUTINE_COPY   /* c = a */
+} routine;
+
+/* The views have no padding, and sizes that fit an int. */
+typedef struct job {
+    routine routine;
+    egp_trans trans;
+    egp_problem problem;
+    bool vectors;
+    int64_t count; /* the lowest eigenvalues wanted; c has room for all */
+    egp_view a, b, c;
+} job;
+
+static inline void free_host_job(job task) {
+    free(task.a.data);
+    free(task.b.data);
+    free(task.c.data);
+}
+
+/* Each function returns NULL, or why it failed. A peer serves one job at a time. */
+typedef struct peer {
+    const char *name; /* with versions, once it is open */
+    egp_memory memory;
+    const char *(*open)(int device);
+    const char *(*prepare)(const job *task); /* allocates the workspace */
+    const char *(*run)(const job *task);     /* may only queue the work */
+    const char *(*synchronize)(void);
+    void (*release)(void); /* frees the workspace, after a failure too */
+} peer;
+
+/* What a module exports. */
+EGP_API extern const peer eigenport_peer;
+
+/* Loads and opens "lapack" or "cuda", or fails. */
+const peer *load_peer(const char *name, int device);
+
+#endif

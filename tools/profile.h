@@ -1,0 +1,11 @@
+/* A context's profile, kept past later calls, as {"stages": [...], "operators": [...]}. */
+#ifndef EIGENPORT_TOOLS_PROFILE_H
+#define EIGENPORT_TOOLS_PROFILE_H
+
+#include <eigenport.h>
+#include <jansson.h>
+
+json_t *capture_profile(const egp_context *ctx);
+void print_profile(FILE *stream, json_t *profile);
+
+#endif
