@@ -5,6 +5,19 @@ accuracy_dependency = declare_dependency(
   dependencies: [eigenport, openmp, math],
 )
 
+zlib = dependency('zlib')
+matrix_file_dependency = declare_dependency(
+  link_with: static_library('matrix_file',
+    'formats/matrix_file.c',
+    'formats/matrix_market.c',
+    'formats/npy.c',
+    'formats/number.c',
+    dependencies: [eigenport, openmp, zlib],
+  ),
+  include_directories: '.',
+  dependencies: [eigenport, openmp, math, zlib],
+)
+
 # Each peer is a module, which peers/load.c finds beside the program or the library.
 peers = {'lapack': {'dependencies': [blas_lapack], 'path': ''}}
 if 'cuda' in gpu_backends
@@ -27,6 +40,7 @@ foreach name, peer : peers
   )
 endforeach
 
+command_dependencies = [accuracy_dependency, matrix_file_dependency, dependency('jansson'), dl]
 eigenport_command = executable('eigenport',
   'bench/bench.c',
   'bench/cases.c',
@@ -37,10 +51,6 @@ eigenport_command = executable('eigenport',
   'eig/check.c',
   'eig/eig.c',
   'eig/input.c',
-  'formats/matrix_file.c',
-  'formats/matrix_market.c',
-  'formats/npy.c',
-  'formats/number.c',
   'formats/output.c',
   'formats/writers.c',
   'gen.c',
@@ -49,7 +59,7 @@ eigenport_command = executable('eigenport',
   'main.c',
   'peers/load.c',
   'profile.c',
-  dependencies: [accuracy_dependency, dependency('zlib'), dependency('jansson'), dl],
+  dependencies: command_dependencies,
   install_rpath: '$ORIGIN/..' / get_option('libdir'),
   install: true,
 )

@@ -1,0 +1,95 @@
+"""eigenport bench: what it reports and what it checks, never how fast it is."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from support import COMMAND, bound, refused, run, run_spoiled
+
+SOLVES = ["eig", "eig-values", "eig-lowest"]
+OPERATORS = ["symv", "gemv", "gemm", "syr2k", "potrf", "trsm", "copy"]
+
+
+def rows(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+@pytest.mark.parametrize("options", ["", "--trans --standard --host --k 5"])
+def test_every_op_and_type_beside_the_peer(options):
+    ops = SOLVES + OPERATORS
+    line = f"bench {' '.join(ops)} --n 1,43 --type s,d,c,z --peer --json --repeat 2 {options}"
+    found = rows(run(line))
+    assert [(row["op"], row["type"], row["n"]) for row in found] == [
+        (op, letter, n) for op in ops for letter in "sdcz" for n in (1, 43)
+    ]
+    for row in found:
+        assert (row["backend"], row["repeats"], row["passed"]) == ("cpu", 2, True)
+        assert row["device"]
+        assert row["peer"].startswith("LAPACK 3.")
+        assert min(row["seconds"], row["peer_seconds"]) > 0
+        limit = bound(max(row["n"], row.get("k", 0)), row["type"])
+        assert max(row["error"], row["peer_error"]) <= limit
+
+
+def test_k_lists_and_rates():
+    found = rows(run("bench gemv syr2k potrf --n 30 --k 2,50 --type z --json --repeat 1"))
+    assert [row.get("k") for row in found] == [2, 50, 2, 50, None]
+    work = [row.get("gb_per_s", 1e3 * row.get("tflop_per_s", 0)) * row["seconds"] for row in found]
+    expected = [16 * 30 * 2, 16 * 30 * 50, 8 * 900 * 2, 8 * 900 * 50, 4 * 30**3 / 3]
+    assert [1e9 * amount for amount in work] == pytest.approx(expected, rel=1e-4)
+
+
+def test_table():
+    lines = run("bench symv gemm --n 20 --peer --backend reference").stdout.splitlines()
+    assert " on reference: " in lines[0]
+    assert lines[-2].split()[:3] == ["symv", "d", "20"]
+    assert "GB/s" in lines[-2]
+    assert "TFLOP/s" in lines[-1]
+
+
+def test_profile_is_of_one_run():
+    line = "bench eig --n 50 --profile --repeat"
+    once, thrice = (rows(run(f"{line} {count} --json"))[0] for count in (1, 3))
+    for part in ("stages", "operators"):
+        assert sum(entry["seconds"] for entry in once[part]) > 0
+        assert [entry["calls"] for entry in once[part]] == [e["calls"] for e in thrice[part]]
+    assert "on host" in run(f"{line} 1").stdout
+
+
+@pytest.mark.parametrize(
+    ("op", "call"),
+    [
+        *((op, op) for op in OPERATORS if op != "copy"),
+        ("eig", "values"),
+        ("eig", "vectors"),
+        ("eig-lowest", "vectors"),
+        ("eig-values", "values"),
+    ],
+)
+def test_a_wrong_result_fails_and_the_rest_still_runs(op, call):
+    found = rows(run_spoiled(f"bench {op} copy --n 20 --json --repeat 1", call))
+    assert [row["passed"] for row in found] == [False, True]
+    assert found[0]["error"] > bound(64)
+
+
+def test_nan_fails_and_stays_valid_json():
+    (row,) = rows(run_spoiled("bench symv --n 20 --json --repeat 1", "symv", by="nan"))
+    assert (row["error"], row["passed"]) == (None, False)
+
+
+def test_an_order_past_memory_exits_3():
+    refused("bench gemm --n 2000000000 --json --backend cpu", "GB of memory", status=3)
+
+
+def test_peers_move_with_the_build_tree():
+    build = Path(COMMAND).parent.parent
+    Path("tools").mkdir()
+    for library in build.glob("libeigenport.so*"):
+        if library.is_file():
+            shutil.copy(library, ".")
+    moved = shutil.copy(COMMAND, "tools")
+    line = "bench copy --n 2 --peer --json --repeat 1"
+    refused(line, "libeigenport_peer_lapack.so", status=3, command=moved)
+    shutil.copy(build / "tools/libeigenport_peer_lapack.so", "tools")
+    assert rows(run(line, command=moved))[0]["peer_seconds"] > 0
