@@ -53,7 +53,8 @@ typedef struct egp_backend {
     /* Around each outermost call: make the device current, and put the caller's back. */
     void (*enter)(void *state);
     void (*leave)(void *state);
-    bool (*is_device_pointer)(void *state, const void *data);
+    /* Whether data can be used as memory of that kind. */
+    bool (*can_reach)(void *state, egp_memory memory, const void *data);
 
     void (*set_stream)(void *state, void *stream);
     void *(*stream)(void *state, egp_queue queue);

@@ -59,9 +59,9 @@ typedef enum egp_trans { EGP_PLAIN, EGP_ADJOINT } egp_trans;
 typedef enum egp_side { EGP_LEFT, EGP_RIGHT } egp_side;
 
 enum {
-    EGP_MAX_POTRF_ORDER = 64, /* every backend's potrf takes this much */
+    EGP_MAX_POTRF_ORDER = 128,/* every backend's potrf takes this much */
     EGP_MAX_LEAF_WIDTH = 32,
-    EGP_MERGE_COLUMNS = 16
+    EGP_MERGE_COLUMNS = 15
 };
 
 typedef struct egp_operators {

@@ -1,0 +1,144 @@
+#include "context.h"
+#include "view.h"
+
+#include <stdlib.h>
+
+enum { ALIGNMENT = 256 };
+
+struct egp_slab {
+    char *data;
+    size_t bytes;
+    struct egp_slab *next;
+};
+
+static egp_memory memory_of(const egp_context *ctx, int arena) {
+    return arena == EGP_HOST_ARENA ? EGP_HOST : ctx->backend.info.memory;
+}
+
+static size_t capacity(const egp_arena *arena) {
+    return arena->slab ? arena->slab->bytes : 0;
+}
+
+static int current_arena(const egp_context *ctx) {
+    return ctx->operator_depth > 0 ? (int)ctx->queue : EGP_ALGORITHM_ARENA;
+}
+
+static int queue_count(const egp_context *ctx) {
+    return ctx->backend.join ? EGP_QUEUE_COUNT : 1;
+}
+
+size_t egp_workspace_held(const egp_context *ctx) {
+    size_t bytes = 0;
+    for (int arena = 0; ctx && arena < EGP_HOST_ARENA; arena++) {
+        for (const struct egp_slab *slab = ctx->arenas[arena].slab; slab; slab = slab->next) {
+            bytes += slab->bytes;
+        }
+    }
+    return bytes;
+}
+
+static void free_slabs(egp_context *ctx, int arena, struct egp_slab **list) {
+    if (*list && ctx->backend.synchronize) {
+        ctx->backend.synchronize(ctx);
+    }
+    while (*list) {
+        struct egp_slab *slab = *list;
+        *list = slab->next;
+        ctx->backend.release(ctx->backend.state, memory_of(ctx, arena), slab->data);
+        free(slab);
+    }
+}
+
+/* The outgrown slab stays, because scratch taken from it is still in use. */
+static void grow(egp_context *ctx, int arena, size_t bytes) {
+    const egp_memory memory = memory_of(ctx, arena);
+    const size_t total = egp_saturating_add(egp_workspace_held(ctx), bytes);
+    if (arena != EGP_HOST_ARENA && ctx->memory_limit && total > ctx->memory_limit) {
+        egp_fail(ctx, EGP_NO_MEMORY, "out of memory: %zu bytes of workspace pass the limit of %zu",
+                 total, ctx->memory_limit);
+        return;
+    }
+    struct egp_slab *slab = malloc(sizeof *slab);
+    char *data = slab ? egp_allocate_bytes(ctx, memory, bytes) : NULL;
+    if (!data) {
+        free(slab);
+        egp_fail(ctx, EGP_NO_MEMORY, "out of host memory");
+        return;
+    }
+    *slab = (struct egp_slab){data, bytes, ctx->arenas[arena].slab};
+    ctx->arenas[arena].slab = slab;
+}
+
+static egp_view take(egp_context *ctx, int index, egp_type type, int64_t rows, int64_t cols) {
+    egp_arena *arena = &ctx->arenas[index];
+    egp_view view = egp_matrix(memory_of(ctx, index), type, rows, cols, NULL, egp_max(rows, 1));
+    if (rows < 0 || cols < 0) {
+        egp_fail(ctx, EGP_INVALID_ARGUMENT, "scratch cannot be " EGP_SHAPE, rows, cols);
+        return view;
+    }
+    const size_t offset = arena->used;
+    const size_t padded = egp_saturating_add(egp_bytes(type, rows, cols), ALIGNMENT);
+    arena->used = egp_saturating_add(offset, padded / ALIGNMENT * ALIGNMENT);
+    if (arena->used > arena->peak) {
+        arena->peak = arena->used;
+    }
+    if (egp_running(ctx) && arena->used > capacity(arena)) {
+        const size_t doubled = 2 * capacity(arena);
+        grow(ctx, index, arena->used > doubled ? arena->used : doubled);
+    }
+    if (egp_running(ctx)) {
+        view.data = arena->slab->data + offset;
+    }
+    return view;
+}
+
+egp_view egp_scratch(egp_context *ctx, egp_type type, int64_t rows, int64_t cols) {
+    return take(ctx, current_arena(ctx), type, rows, cols);
+}
+
+egp_view egp_host_scratch(egp_context *ctx, egp_type type, int64_t rows, int64_t cols) {
+    return take(ctx, EGP_HOST_ARENA, type, rows, cols);
+}
+
+egp_mark egp_mark_scratch(egp_context *ctx) {
+    return (egp_mark){ctx->arenas[current_arena(ctx)].used, ctx->arenas[EGP_HOST_ARENA].used};
+}
+
+void egp_release(egp_context *ctx, egp_mark mark) {
+    ctx->arenas[current_arena(ctx)].used = mark.backend;
+    ctx->arenas[EGP_HOST_ARENA].used = mark.host;
+}
+
+static void reserve(egp_context *ctx, int arena, size_t bytes) {
+    if (egp_running(ctx) && bytes > capacity(&ctx->arenas[arena])) {
+        free_slabs(ctx, arena, &ctx->arenas[arena].slab);
+        grow(ctx, arena, bytes);
+    }
+}
+
+void egp_reserve_workspace(egp_context *ctx, size_t algorithm, size_t per_queue) {
+    reserve(ctx, EGP_ALGORITHM_ARENA, algorithm);
+    for (int queue = 0; queue < queue_count(ctx); queue++) {
+        reserve(ctx, queue, per_queue);
+    }
+}
+
+size_t egp_workspace_total(const egp_context *ctx, size_t algorithm, size_t per_queue) {
+    return egp_saturating_add(algorithm, (size_t)queue_count(ctx) * per_queue);
+}
+
+void egp_rewind_workspace(egp_context *ctx) {
+    for (int index = 0; index < EGP_ARENA_COUNT; index++) {
+        egp_arena *arena = &ctx->arenas[index];
+        arena->used = arena->peak = 0;
+        if (arena->slab) {
+            free_slabs(ctx, index, &arena->slab->next);
+        }
+    }
+}
+
+void egp_drop_workspace(egp_context *ctx) {
+    for (int arena = 0; arena < EGP_ARENA_COUNT; arena++) {
+        free_slabs(ctx, arena, &ctx->arenas[arena].slab);
+    }
+}

@@ -1,0 +1,29 @@
+/* Scratch memory, taken and given back in stack order, and kept from call to call. */
+#ifndef EGP_ARENA_H
+#define EGP_ARENA_H
+
+#include <eigenport.h>
+
+typedef struct egp_arena {
+    struct egp_slab *slab; /* the one in use, followed by those it outgrew during this call */
+    size_t used, peak;
+} egp_arena;
+
+typedef struct egp_mark {
+    size_t backend, host;
+} egp_mark;
+
+/* egp_release gives back all scratch taken since the mark. */
+egp_mark egp_mark_scratch(egp_context *ctx);
+void egp_release(egp_context *ctx, egp_mark mark);
+egp_view egp_host_scratch(egp_context *ctx, egp_type type, int64_t rows, int64_t cols);
+
+/* Allocates, before any work, `algorithm` bytes and `per_queue` bytes for each queue's operators.
+ */
+void egp_reserve_workspace(egp_context *ctx, size_t algorithm, size_t per_queue);
+size_t egp_workspace_total(const egp_context *ctx, size_t algorithm, size_t per_queue);
+/* At the end of a call: empties the arenas, and frees the slabs they outgrew. */
+void egp_rewind_workspace(egp_context *ctx);
+void egp_drop_workspace(egp_context *ctx);
+
+#endif

@@ -1,0 +1,55 @@
+/* The context, and what algorithms use of it.
+ *
+ * Failure is sticky: after the first one, operators and transfers do nothing until the outermost
+ * call returns it. So an algorithm checks the status only before it reads data on the host.
+ * While `sizing`, they also do nothing, and scratch is only counted: running an algorithm that way
+ * measures its workspace. */
+#ifndef EGP_CONTEXT_H
+#define EGP_CONTEXT_H
+
+#include "arena.h"
+#include "profile.h"
+
+#include <eigenport/backend.h>
+
+/* Operators on the two queues overlap in time, so each queue has an arena for their scratch. */
+enum { EGP_ALGORITHM_ARENA = EGP_QUEUE_COUNT, EGP_HOST_ARENA, EGP_ARENA_COUNT };
+
+struct egp_context {
+    egp_backend backend;
+    egp_backend host; /* runs the steps that are placed on the host */
+    bool is_open;
+
+    egp_operators operators; /* the backend's, with the user's replacements */
+    egp_operator_set replaced, on_host;
+    void *user_data;
+
+    egp_arena arenas[EGP_ARENA_COUNT];
+    size_t memory_limit;
+    egp_profile profile;
+
+    int depth, operator_depth;
+    egp_queue queue;
+    bool sizing;
+    egp_status status;
+    char message[512];
+};
+
+/* Brackets every public call; the outermost pair clears and returns the status. ctx is not NULL. */
+void egp_enter(egp_context *ctx);
+egp_status egp_leave(egp_context *ctx);
+
+egp_status egp_open_backends(egp_context *ctx, const egp_context_options *options);
+
+static inline bool egp_running(const egp_context *ctx) {
+    return ctx->status == EGP_OK && !ctx->sizing;
+}
+
+/* Later operators go to `queue`. */
+void egp_use_queue(egp_context *ctx, egp_queue queue);
+/* Later work on `queue` waits for all that the other queue holds now. */
+void egp_join(egp_context *ctx, egp_queue queue);
+/* Later calls of `op` run on the host if 0 < from <= size. */
+void egp_place(egp_context *ctx, egp_operator op, int64_t from, int64_t size);
+
+#endif

@@ -1,0 +1,31 @@
+/* Applies stored reflectors a block at a time, in the UT form (Joffrain and others, 2006):
+ * H₀ H₁ ... = I − V S⁻ᴴ Vᴴ, where S is the lower triangle of Vᴴ V with a unit diagonal. */
+#include "dense.h"
+
+void egp_back_transform(egp_context *ctx, egp_view a, int64_t offset, egp_view x) {
+    const int64_t count = a.rows - offset;
+    if (count <= 0) {
+        return;
+    }
+    const int64_t block = egp_min(ctx->backend.tuning.back_transform_block, count);
+    const egp_mark mark = egp_mark_scratch(ctx);
+    const egp_view s_buffer = egp_scratch(ctx, a.type, block, block);
+    const egp_view w_buffer = egp_scratch(ctx, a.type, block, x.cols);
+    egp_clear_upper(ctx, 0, egp_below(a, offset - 1, 0, count));
+
+    for (int64_t k = (count - 1) / block * block; k >= 0; k -= block) {
+        const int64_t width = egp_min(block, count - k);
+        const egp_view v = egp_below(a, offset + k, k, width);
+        const egp_view rows = egp_below(x, offset + k, 0, x.cols);
+        const egp_view s = egp_block(s_buffer, 0, 0, width, width);
+        const egp_view w = egp_rows(w_buffer, 0, width);
+
+        egp_gemm(ctx, EGP_ADJOINT, EGP_PLAIN, 1, v, v, 0, s);
+        egp_clear_upper(ctx, 1, s);
+        /* X −= V (S⁻ᴴ (Vᴴ X)) */
+        egp_gemm(ctx, EGP_ADJOINT, EGP_PLAIN, 1, v, rows, 0, w);
+        egp_trsm(ctx, EGP_LEFT, EGP_ADJOINT, s, w);
+        egp_gemm(ctx, EGP_PLAIN, EGP_PLAIN, -1, v, w, 1, rows);
+    }
+    egp_release(ctx, mark);
+}

@@ -1,0 +1,95 @@
+/* Right-looking blocked Cholesky with look-ahead: the next panel is updated and factored on the
+ * side queue, or the host, while the main queue updates the rest. */
+#include "dense.h"
+
+egp_view egp_new_info(egp_context *ctx) {
+    const egp_view info = egp_scratch(ctx, EGP_I32, 1, 1);
+    egp_clear_upper(ctx, 0, info);
+    return info;
+}
+
+int32_t egp_read_info(egp_context *ctx, egp_view info) {
+    const int32_t *value = egp_download(ctx, info);
+    return value ? *value : 0;
+}
+
+/* [A11; A21] −= [L1; L2] L1ᴴ, where A11 is the square top of the panel. */
+static void update_panel(egp_context *ctx, egp_view l, egp_view panel) {
+    const int64_t width = panel.cols;
+    const egp_view l1 = egp_rows(l, 0, width);
+    egp_syrk(ctx, -1, l1, 1, egp_rows(panel, 0, width));
+    egp_gemm(ctx, EGP_PLAIN, EGP_ADJOINT, -1, egp_below(l, width, 0, l.cols), l1, 1,
+             egp_below(panel, width, 0, width));
+}
+
+static void factor_panel(egp_context *ctx, egp_view panel, int64_t offset, egp_view info) {
+    const bool device_leaf =
+        ctx->backend.info.memory == EGP_DEVICE && !(ctx->on_host & EGP_OPERATOR_BIT(potrf));
+    const int64_t leaf =
+        egp_min(ctx->backend.tuning.cholesky_leaf, device_leaf ? EGP_MAX_POTRF_ORDER : INT32_MAX);
+    const int64_t width = panel.cols;
+    if (width <= leaf) {
+        const egp_view l11 = egp_rows(panel, 0, width);
+        egp_potrf(ctx, l11, offset, info);
+        /* L21 = A21 L11⁻ᴴ */
+        egp_trsm(ctx, EGP_RIGHT, EGP_ADJOINT, l11, egp_below(panel, width, 0, width));
+        return;
+    }
+    const int64_t h = egp_split(width, leaf);
+    const egp_view right = egp_below(panel, h, h, width - h);
+    factor_panel(ctx, egp_columns(panel, 0, h), offset, info);
+    update_panel(ctx, egp_below(panel, h, 0, h), right);
+    factor_panel(ctx, right, offset + h, info);
+}
+
+int64_t egp_factor(egp_context *ctx, egp_view b) {
+    const int64_t n = b.rows;
+    const int64_t block = ctx->backend.tuning.cholesky_block;
+    const egp_mark mark = egp_mark_scratch(ctx);
+    const egp_view info = egp_new_info(ctx);
+    egp_place(ctx, EGP_OP_potrf, ctx->backend.tuning.host_potrf_from, n);
+
+    factor_panel(ctx, egp_columns(b, 0, egp_min(block, n)), 0, info);
+    for (int64_t k = block; k < n && egp_running(ctx); k += block) {
+        const int64_t width = egp_min(block, n - k);
+        const egp_view done = egp_below(b, k, k - block, block);
+        const egp_view next = egp_below(b, k, k, width);
+
+        /* The rest is queued first, because a step on the host holds up this thread. */
+        egp_join(ctx, EGP_SIDE_QUEUE);
+        egp_syrk(ctx, -1, egp_below(done, width, 0, block), 1, egp_trailing(b, k + width));
+        egp_use_queue(ctx, EGP_SIDE_QUEUE);
+        update_panel(ctx, done, next);
+        factor_panel(ctx, next, k, info);
+        egp_use_queue(ctx, EGP_MAIN_QUEUE);
+        egp_join(ctx, EGP_MAIN_QUEUE);
+    }
+
+    const int64_t failed_order = egp_read_info(ctx, info);
+    egp_release(ctx, mark);
+    return failed_order;
+}
+
+egp_status egp_cholesky(egp_context *ctx, egp_view a, int64_t *failed_order) {
+    if (!ctx) {
+        return EGP_INVALID_ARGUMENT;
+    }
+    egp_enter(ctx);
+    egp_check_view(ctx, "egp_cholesky", "a", a);
+    if (a.rows != a.cols || a.batch != 1 || ctx->operator_depth > 0) {
+        egp_fail(ctx, EGP_INVALID_ARGUMENT,
+                 "egp_cholesky: needs one square matrix, outside any operator; a is " EGP_SHAPE,
+                 a.rows, a.cols);
+    }
+    const int64_t order = egp_running(ctx) ? egp_factor(ctx, a) : 0;
+    if (order) {
+        egp_fail(ctx, EGP_NOT_POSITIVE_DEFINITE,
+                 "the matrix is not positive definite: its leading minor of order %" PRId64
+                 " is not",
+                 order);
+    }
+    if (failed_order) {
+        *failed_order = order;
+    }
+    return egp_leave(ctx);
+}

@@ -1,0 +1,81 @@
+/* The stages of the dense eigensolver. All views are in the backend's memory unless a comment
+ * says otherwise, and symmetric matrices are held in their lower triangle. */
+#ifndef EGP_DENSE_H
+#define EGP_DENSE_H
+
+#include "context.h"
+#include "view.h"
+
+/* The arguments of egp_eig, in the caller's memory. */
+typedef struct egp_eig_problem {
+    egp_view a, b, w, x;
+    egp_eig_options options;
+} egp_eig_problem;
+
+void egp_check_eig_arguments(egp_context *ctx, const egp_eig_problem *problem);
+
+/* ---- scaling.c ---- */
+
+/* The matrix meant is 2^exponent times the one stored. */
+typedef struct egp_scaled {
+    egp_view matrix;
+    int exponent;
+} egp_scaled;
+
+/* Copies one triangle of the caller's matrix to all of `work`, which may be the same, and scales
+ * it by a power of 4 if that keeps later stages in range. Fails, before writing to the caller's
+ * matrix, if it holds NaN or Inf. */
+egp_scaled egp_load(egp_context *ctx, const char *name, egp_triangle triangle, egp_view input,
+                    egp_view work);
+/* Scales c to a largest entry near 1, as householder and divide and conquer expect. */
+void egp_normalize(egp_context *ctx, egp_scaled *c);
+
+/* ---- cholesky.c ---- */
+
+/* A zeroed `info` in scratch, and its value (0 unless the context is running). */
+egp_view egp_new_info(egp_context *ctx);
+int32_t egp_read_info(egp_context *ctx, egp_view info);
+/* B = L Lᴴ in place. Returns the order of the first minor that is not positive definite, or 0. */
+int64_t egp_factor(egp_context *ctx, egp_view b);
+
+/* ---- standard_form.c ---- */
+
+/* A = L⁻¹ A L⁻ᴴ, or Lᴴ A L for types 2 and 3. A's upper triangle is workspace. */
+void egp_to_standard_form(egp_context *ctx, egp_problem problem, egp_view a, egp_view l);
+/* Turns the standard problem's eigenvectors into the pencil's. */
+void egp_from_standard_form(egp_context *ctx, egp_problem problem, egp_view l, egp_view x);
+
+/* ---- tridiagonalize.c and back_transform.c ---- */
+
+/* Qᴴ A Q = T, with Q = H₀ H₁ ... and Hⱼ = I − vⱼ vⱼᴴ. T's diagonal is left on A's, and its
+ * subdiagonal in `sub`; vⱼ is left below the diagonal in column j. */
+void egp_tridiagonalize(egp_context *ctx, egp_view a, egp_view sub);
+/* X = H₀ H₁ ... X, where vⱼ starts `offset` rows below the diagonal of a. Zeroes a above them. */
+void egp_back_transform(egp_context *ctx, egp_view a, int64_t offset, egp_view x);
+
+/* ---- divide_conquer.c ---- */
+
+/* A level of the tree: nodes of `width` rows, with their eigenvectors side by side in q. */
+typedef struct egp_level {
+    int64_t width;
+    egp_view q, merge;
+} egp_level;
+
+/* Overwrites d with the ascending eigenvalues of the tridiagonal (d, e). Returns, in scratch, the
+ * last level, from which egp_tridiagonal_vectors forms eigenvectors if `vectors` is set. */
+egp_level egp_divide_conquer(egp_context *ctx, egp_view d, egp_view e, egp_type real, bool vectors,
+                             egp_view info);
+/* The eigenvectors for d(first...), one for each column of x, with rows scaled by `phase`. */
+void egp_tridiagonal_vectors(egp_context *ctx, const egp_level *top, egp_view phase, int64_t first,
+                             egp_view x);
+
+/* ---- spectrum.c ---- */
+
+/* How many eigenpairs are wanted; for an interval, how many there is room for. */
+int64_t egp_most_results(const egp_eig_problem *problem);
+/* Finds the wanted part of the eigenvalues 2^exponent d, and returns it in host scratch, in w's
+ * type. */
+egp_view egp_select_eigenvalues(egp_context *ctx, const egp_eig_problem *problem, egp_view d,
+                                int exponent, egp_eig_result *result);
+
+#endif

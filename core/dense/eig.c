@@ -1,0 +1,193 @@
+/* The driver: B = L Lᴴ, C = L⁻¹ A L⁻ᴴ, C = Q T Qᴴ, T = Z Λ Zᴴ, X = L⁻ᴴ Q Z. */
+#include "dense.h"
+
+#include <math.h>
+
+static bool may_overwrite(const egp_context *ctx, const egp_eig_problem *problem, egp_view input) {
+    return problem->options.overwrite && input.memory == ctx->backend.info.memory &&
+           !egp_overlap(input, problem->x) && !egp_overlap(problem->a, problem->b);
+}
+
+static egp_view work_matrix(egp_context *ctx, const egp_eig_problem *problem, egp_view input) {
+    return may_overwrite(ctx, problem, input)
+               ? input
+               : egp_scratch(ctx, input.type, input.rows, input.cols);
+}
+
+/* B is factored in scratch, and replaces nothing of the caller's until A has been checked too. */
+static void load_pencil(egp_context *ctx, const egp_eig_problem *problem, egp_scaled *c,
+                        egp_scaled *l, egp_eig_result *result) {
+    const egp_triangle triangle = problem->options.triangle;
+    const egp_view b = problem->b;
+    const egp_view c_home = work_matrix(ctx, problem, problem->a);
+    const egp_view l_home = work_matrix(ctx, problem, b);
+    const bool moves = may_overwrite(ctx, problem, b);
+    const egp_mark mark = egp_mark_scratch(ctx);
+    *l = egp_load(ctx, "B", triangle, b, moves ? egp_scratch(ctx, b.type, b.rows, b.cols) : l_home);
+
+    egp_begin_stage(ctx, EGP_STAGE_CHOLESKY);
+    result->failed_order = egp_factor(ctx, l->matrix);
+    l->exponent /= 2;
+    if (result->failed_order) {
+        egp_fail(ctx, EGP_NOT_POSITIVE_DEFINITE,
+                 "B is not positive definite: Cholesky fails at the leading minor of order %" PRId64
+                 ". If A is, swap A and B, and for A x = λ B x invert the eigenvalues",
+                 result->failed_order);
+    }
+
+    egp_begin_stage(ctx, EGP_STAGE_LOAD);
+    *c = egp_load(ctx, "A", triangle, problem->a, c_home);
+    if (moves) {
+        egp_transfer(ctx, l->matrix, l_home);
+        l->matrix = l_home;
+    }
+    egp_release(ctx, mark);
+}
+
+/* Returns the wanted eigenvalues in host scratch, and writes their eigenvectors to x, if present.
+ */
+static egp_view solve_standard(egp_context *ctx, const egp_eig_problem *problem, egp_scaled c,
+                               egp_view x, egp_eig_result *result) {
+    const egp_view a = c.matrix;
+    const egp_view sub = egp_scratch(ctx, a.type, a.rows, 1);
+    const egp_view phase = egp_scratch(ctx, a.type, a.rows, 1);
+    const egp_view d = egp_scratch(ctx, EGP_F64, a.rows, 1);
+    const egp_view e = egp_scratch(ctx, EGP_F64, a.rows, 1);
+
+    egp_begin_stage(ctx, EGP_STAGE_TRIDIAGONALIZE);
+    const egp_view info = egp_new_info(ctx);
+    egp_normalize(ctx, &c);
+    egp_tridiagonalize(ctx, a, sub);
+    egp_real_tridiagonal(ctx, egp_diagonal(a), sub, d, e, phase, info);
+
+    egp_begin_stage(ctx, EGP_STAGE_DIVIDE_CONQUER);
+    const size_t mark = egp_mark_scratch(ctx).backend;
+    const egp_level top = egp_divide_conquer(ctx, d, e, problem->w.type, egp_is_present(x), info);
+    if (egp_read_info(ctx, info)) {
+        egp_fail(ctx, EGP_NO_CONVERGENCE,
+                 "the tridiagonal eigensolver did not converge, or an operator produced NaN");
+    }
+    const egp_view values = egp_select_eigenvalues(ctx, problem, d, c.exponent, result);
+    if (!egp_is_present(x) || ctx->status != EGP_OK) {
+        return values;
+    }
+    x = egp_columns(x, 0, result->count);
+    egp_tridiagonal_vectors(ctx, &top, phase, result->first, x);
+    egp_release(ctx, (egp_mark){mark, egp_mark_scratch(ctx).host});
+
+    egp_begin_stage(ctx, EGP_STAGE_BACK_TRANSFORM);
+    egp_back_transform(ctx, a, 1, x);
+    return values;
+}
+
+/* Where the eigenvectors are formed: in the caller's x if the backend can reach it. */
+static egp_view vectors_home(egp_context *ctx, const egp_eig_problem *problem) {
+    const egp_view x = problem->x;
+    if (!egp_is_present(x) || x.memory == ctx->backend.info.memory) {
+        return x;
+    }
+    return egp_scratch(ctx, x.type, x.rows, egp_most_results(problem));
+}
+
+static void solve(egp_context *ctx, const egp_eig_problem *problem, egp_eig_result *result) {
+    const egp_eig_options *options = &problem->options;
+    const bool generalized = egp_is_present(problem->b);
+    egp_scaled c;
+    egp_scaled l = {0};
+    *result = (egp_eig_result){0};
+
+    egp_begin_stage(ctx, EGP_STAGE_LOAD);
+    if (generalized) {
+        load_pencil(ctx, problem, &c, &l, result);
+        egp_begin_stage(ctx, EGP_STAGE_STANDARD_FORM);
+        egp_to_standard_form(ctx, options->problem, c.matrix, l.matrix);
+        c.exponent += (options->problem == EGP_AX_LBX ? -2 : 2) * l.exponent;
+    } else {
+        const egp_view home = work_matrix(ctx, problem, problem->a);
+        c = egp_load(ctx, "A", options->triangle, problem->a, home);
+    }
+
+    const egp_view home = vectors_home(ctx, problem);
+    const egp_view values = solve_standard(ctx, problem, c, home, result);
+    if (ctx->status != EGP_OK) {
+        return;
+    }
+    const egp_view x = egp_columns(home, 0, result->count);
+    if (generalized && egp_is_present(x)) {
+        egp_begin_stage(ctx, EGP_STAGE_BACK_SUBSTITUTE);
+        egp_from_standard_form(ctx, options->problem, l.matrix, x);
+        if (l.exponent != 0) {
+            const int exponent = options->problem == EGP_BAX_LX ? l.exponent : -l.exponent;
+            egp_axpby(ctx, ldexp(1, exponent), x, 0, x);
+        }
+    }
+
+    egp_begin_stage(ctx, EGP_STAGE_STORE);
+    if (x.memory != problem->x.memory) {
+        egp_transfer(ctx, x, egp_columns(problem->x, 0, result->count));
+    }
+    egp_transfer(ctx, values, egp_rows(problem->w, 0, result->count));
+    egp_synchronize(ctx);
+}
+
+/* Bytes of workspace: the algorithm's, from a dry run, and what each queue's operators take. */
+struct workspace {
+    size_t algorithm, per_queue;
+};
+
+static struct workspace measure(egp_context *ctx, const egp_eig_problem *problem) {
+    const egp_backend *backend = &ctx->backend;
+    if (ctx->status != EGP_OK || problem->a.rows == 0) {
+        return (struct workspace){0};
+    }
+    egp_eig_result unused;
+    const egp_mark mark = egp_mark_scratch(ctx);
+    ctx->sizing = true;
+    solve(ctx, problem, &unused);
+    ctx->sizing = false;
+    egp_release(ctx, mark);
+    return (struct workspace){
+        ctx->arenas[EGP_ALGORITHM_ARENA].peak,
+        backend->operator_scratch
+            ? backend->operator_scratch(backend->state, problem->a.type, problem->a.rows)
+            : 0};
+}
+
+egp_status egp_eig(egp_context *ctx, egp_view a, egp_view b, egp_view w, egp_view x,
+                   const egp_eig_options *options, egp_eig_result *result) {
+    if (!ctx) {
+        return EGP_INVALID_ARGUMENT;
+    }
+    const egp_eig_problem problem = {a, b, w, x, options ? *options : (egp_eig_options){0}};
+    egp_eig_result found = {0};
+    egp_enter(ctx);
+    egp_check_eig_arguments(ctx, &problem);
+    const struct workspace workspace = measure(ctx, &problem);
+    egp_reserve_workspace(ctx, workspace.algorithm, workspace.per_queue);
+    if (egp_running(ctx) && a.rows > 0) {
+        solve(ctx, &problem, &found);
+    }
+    if (result) {
+        *result = found;
+    }
+    return egp_leave(ctx);
+}
+
+egp_status egp_eig_workspace(egp_context *ctx, egp_view a, egp_view b, egp_view w, egp_view x,
+                             const egp_eig_options *options, size_t *bytes) {
+    if (!ctx) {
+        return EGP_INVALID_ARGUMENT;
+    }
+    const egp_eig_problem problem = {a, b, w, x, options ? *options : (egp_eig_options){0}};
+    egp_enter(ctx);
+    ctx->sizing = true;
+    egp_check_eig_arguments(ctx, &problem);
+    ctx->sizing = false;
+    const struct workspace workspace = measure(ctx, &problem);
+    if (bytes) {
+        *bytes = egp_workspace_total(ctx, workspace.algorithm, workspace.per_queue);
+    } else {
+        egp_fail(ctx, EGP_INVALID_ARGUMENT, "egp_eig_workspace: bytes is NULL");
+    }
+    return egp_leave(ctx);
+}

@@ -1,0 +1,89 @@
+/* Checks matrices for NaN and Inf, and keeps them in range with exact powers of two. */
+#include "dense.h"
+
+#include <math.h>
+
+/* The largest entry of a triangle, and the first column that is not finite (else -1). */
+struct survey {
+    double largest;
+    int64_t bad_column;
+};
+
+static struct survey survey(egp_context *ctx, egp_triangle triangle, egp_view a) {
+    const egp_mark mark = egp_mark_scratch(ctx);
+    const egp_view maxima = egp_scratch(ctx, EGP_F64, a.cols, 1);
+    egp_column_max(ctx, triangle, a, maxima);
+    const double *max = egp_download(ctx, maxima);
+    struct survey found = {0, -1};
+    for (int64_t j = 0; max && j < a.cols && found.bad_column < 0; j++) {
+        if (!isfinite(max[j])) {
+            found.bad_column = j;
+        } else if (max[j] > found.largest) {
+            found.largest = max[j];
+        }
+    }
+    egp_release(ctx, mark);
+    return found;
+}
+
+static void fail_not_finite(egp_context *ctx, const char *name, egp_triangle triangle, egp_view a,
+                            int64_t j) {
+    const void *column = egp_download(ctx, egp_columns(a, j, 1));
+    const int64_t parts = egp_is_complex(a.type) ? 2 : 1;
+    const int64_t begin = triangle == EGP_LOWER ? j * parts : 0;
+    const int64_t end = triangle == EGP_LOWER ? a.rows * parts : j * parts + 1;
+    for (int64_t k = begin; column && k < end; k++) {
+        const double value = egp_real_type(a.type) == EGP_F32 ? ((const float *)column)[k]
+                                                              : ((const double *)column)[k];
+        const bool imaginary_diagonal = parts == 2 && k == 2 * j + 1;
+        if (!isfinite(value) && !imaginary_diagonal) {
+            egp_fail(ctx, EGP_NOT_FINITE,
+                     "%s has %s in row %" PRId64 ", column %" PRId64 " (counting from 0)", name,
+                     isnan(value) ? "NaN" : "Inf", k / parts, j);
+        }
+    }
+    egp_fail(ctx, EGP_NOT_FINITE, "%s is not finite in column %" PRId64, name, j);
+}
+
+static int largest_exponent(egp_type type) {
+    return egp_real_type(type) == EGP_F32 ? 126 : 1022;
+}
+
+/* The even exponent that brings `largest` within 2^±slack, and whose power the type can hold. */
+static int excess_exponent(egp_type type, double largest, int slack) {
+    const int limit = largest_exponent(type);
+    int exponent;
+    (void)frexp(largest, &exponent);
+    const int64_t excess = exponent - egp_max(-slack, egp_min(exponent, slack));
+    return (int)egp_max(-limit, egp_min(excess, limit)) / 2 * 2;
+}
+
+egp_scaled egp_load(egp_context *ctx, const char *name, egp_triangle triangle, egp_view input,
+                    egp_view work) {
+    if (input.memory != work.memory) {
+        egp_transfer(ctx, input, work);
+        input = work;
+    }
+    const struct survey found = survey(ctx, triangle, input);
+    if (found.bad_column >= 0) {
+        fail_not_finite(ctx, name, triangle, input, found.bad_column);
+    }
+    /* Scaling no further than needed leaves the most room for a wide range of entries. */
+    const int exponent = excess_exponent(work.type, found.largest, largest_exponent(work.type) / 8);
+    egp_mirror(ctx, triangle, ldexp(1, -exponent), input, work);
+    return (egp_scaled){work, exponent};
+}
+
+void egp_normalize(egp_context *ctx, egp_scaled *c) {
+    const struct survey found = survey(ctx, EGP_LOWER, c->matrix);
+    if (found.bad_column >= 0) {
+        egp_fail(ctx, EGP_OVERFLOW,
+                 "the reduction to standard form overflows: B is too close to singular for %s",
+                 egp_type_name(c->matrix.type));
+    }
+    const int exponent = excess_exponent(c->matrix.type, found.largest, 2);
+    if (exponent != 0) {
+        egp_axpby(ctx, ldexp(1, -exponent), c->matrix, 0, c->matrix);
+        c->exponent += exponent;
+    }
+}

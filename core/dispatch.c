@@ -1,0 +1,190 @@
+#include "dispatch.h"
+
+#include "view.h"
+
+#include <stdio.h>
+
+#define BIT EGP_OPERATOR_BIT
+
+/* What each fused operator stands in for; 0 for a required operator. */
+static const egp_operator_set bypasses[EGP_OPERATOR_COUNT] = {
+    [EGP_OP_tridiagonal_panel] = BIT(householder) | BIT(symv) | BIT(gemv) | BIT(adjoint),
+};
+
+static bool is_in(egp_operator_set set, egp_operator op) {
+    return (set >> op) & 1;
+}
+
+static const char *name_of(const egp_call *call) {
+    return call->ctx->profile.operators[call->op].name;
+}
+
+egp_status egp_replace_operators(egp_context *ctx, const egp_operators *replacements,
+                                 void *user_data) {
+    if (!ctx) {
+        return EGP_INVALID_ARGUMENT;
+    }
+    egp_enter(ctx);
+    ctx->operators = ctx->backend.operators;
+    ctx->replaced = 0;
+    ctx->user_data = user_data;
+#define REPLACE(name)                                                                              \
+    if (replacements && replacements->name) {                                                      \
+        ctx->operators.name = replacements->name;                                                  \
+        ctx->replaced |= BIT(name);                                                                \
+    }
+    EGP_OPERATORS(REPLACE)
+    return egp_leave(ctx);
+}
+
+const egp_operators *egp_builtin_operators(const egp_context *ctx) {
+    return ctx ? &ctx->backend.operators : NULL;
+}
+
+void *egp_user_data(const egp_context *ctx) {
+    return ctx ? ctx->user_data : NULL;
+}
+
+bool egp_can_fuse(const egp_context *ctx, egp_operator op) {
+#define PRESENT(name) | (ctx->operators.name ? BIT(name) : 0)
+    const egp_operator_set present = 0 EGP_OPERATORS(PRESENT);
+    return is_in(present, op) && (is_in(ctx->replaced, op) || !(ctx->replaced & bypasses[op]));
+}
+
+static bool type_fits(egp_type_rule rule, egp_type type, egp_type first) {
+    switch (rule) {
+    case EGP_LIKE_FIRST:
+        return type == first && type != EGP_I32;
+    case EGP_REAL_OF_FIRST:
+        return type == egp_real_type(first) && type != EGP_I32;
+    case EGP_DOUBLES:
+        return type == EGP_F64;
+    case EGP_INTEGERS:
+        return type == EGP_I32;
+    default:
+        return true;
+    }
+}
+
+static void check_operand(const egp_call *call, const egp_operand *operand) {
+    egp_context *ctx = call->ctx;
+    const egp_view view = *operand->view;
+    const egp_view first = *call->operands[0].view;
+    egp_check_view(ctx, name_of(call), operand->name, view);
+    if (ctx->status != EGP_OK) {
+        return;
+    }
+    if (!type_fits(operand->rule, view.type, first.type)) {
+        egp_fail(ctx, EGP_INVALID_ARGUMENT, "%s: %s has the wrong type, %s", name_of(call),
+                 operand->name, egp_type_name(view.type));
+    } else if (view.memory != ctx->backend.info.memory) {
+        egp_fail(ctx, EGP_INVALID_ARGUMENT, "%s: %s is in host memory, not the device's",
+                 name_of(call), operand->name);
+    } else if (view.batch != first.batch) {
+        egp_fail(ctx, EGP_INVALID_ARGUMENT, "%s: %s is a batch of %" PRId64 ", not %" PRId64,
+                 name_of(call), operand->name, view.batch, first.batch);
+    }
+}
+
+static void fail_rule(const egp_call *call, const char *rule) {
+    char shapes[EGP_MOST_OPERANDS * 64] = "";
+    size_t length = 0;
+    for (int i = 0; i < call->count; i++) {
+        const egp_operand *operand = &call->operands[i];
+        length +=
+            (size_t)snprintf(shapes + length, sizeof shapes - length, "%s %s is " EGP_SHAPE,
+                             i ? "," : "", operand->name, operand->view->rows, operand->view->cols);
+    }
+    egp_fail(call->ctx, EGP_INVALID_ARGUMENT, "%s:%s, but it needs %s", name_of(call), shapes,
+             rule);
+}
+
+static bool writes_nothing(const egp_call *call) {
+    int i = 0;
+    while (!call->operands[i].written) {
+        i++;
+    }
+    return egp_is_empty(*call->operands[i].view);
+}
+
+void egp_begin_call(egp_call *call, bool holds, const char *rule) {
+    egp_context *ctx = call->ctx;
+    if (!ctx) {
+        return;
+    }
+    egp_enter(ctx);
+    for (int i = 0; i < call->count && egp_running(ctx); i++) {
+        check_operand(call, &call->operands[i]);
+        call->whole[i] = *call->operands[i].view;
+    }
+    if (!holds) {
+        fail_rule(call, rule);
+    }
+    /* Sizing takes the composed path, which needs at least the fused one's scratch. */
+    if (bypasses[call->op] && (ctx->sizing || !egp_can_fuse(ctx, call->op))) {
+        call->status = EGP_DECLINED;
+        return;
+    }
+    if (!egp_running(ctx) || writes_nothing(call)) {
+        return;
+    }
+    call->on_host = is_in(ctx->on_host, call->op);
+    call->unrolled = call->on_host || !is_in(ctx->backend.batched & ~ctx->replaced, call->op);
+    call->total = call->unrolled ? call->whole[0].batch : 1;
+    call->table = call->on_host ? &ctx->host.operators : &ctx->operators;
+    egp_open_span(ctx, &ctx->profile.operators[call->op]);
+    ctx->operator_depth++;
+    call->mark = egp_mark_scratch(ctx);
+}
+
+static void select_member(const egp_call *call) {
+    for (int i = 0; call->unrolled && i < call->count; i++) {
+        egp_view view = egp_member(call->whole[i], call->done);
+        if (call->on_host) {
+            const void *copy = egp_download(call->ctx, view);
+            view = egp_host_matrix(view.type, view.rows, view.cols, copy, egp_max(view.rows, 1));
+        }
+        *call->operands[i].view = view;
+    }
+}
+
+static void finish_member(const egp_call *call) {
+    if (call->status != EGP_OK && !(call->status == EGP_DECLINED && bypasses[call->op])) {
+        egp_fail(call->ctx, call->status, "the operator %s failed: %s", name_of(call),
+                 egp_status_name(call->status));
+    }
+    for (int i = 0; call->on_host && i < call->count; i++) {
+        if (call->operands[i].written) {
+            egp_transfer(call->ctx, *call->operands[i].view,
+                         egp_member(call->whole[i], call->done - 1));
+        }
+    }
+    egp_release(call->ctx, call->mark);
+}
+
+bool egp_next_call(egp_call *call) {
+    if (call->done > 0) {
+        finish_member(call);
+    }
+    if (call->done == call->total || call->status != EGP_OK) {
+        return false;
+    }
+    select_member(call);
+    call->done++;
+    return egp_running(call->ctx);
+}
+
+egp_status egp_end_call(egp_call *call) {
+    egp_context *ctx = call->ctx;
+    if (!ctx) {
+        return EGP_INVALID_ARGUMENT;
+    }
+    if (call->total > 0) {
+        egp_timing *timing = &ctx->profile.operators[call->op];
+        ctx->operator_depth--;
+        timing->host_calls += call->on_host;
+        egp_close_span(ctx, timing, call->status != EGP_DECLINED);
+    }
+    const egp_status status = egp_leave(ctx);
+    return status == EGP_OK ? call->status : status;
+}

@@ -1,0 +1,67 @@
+/* Allocation, and copies between memories. */
+#include "context.h"
+#include "view.h"
+
+void *egp_allocate_bytes(egp_context *ctx, egp_memory memory, size_t bytes) {
+    const egp_backend *backend = &ctx->backend;
+    /* An operating system may promise more than there is, and kill the program later. */
+    const bool can_fit = bytes <= backend->info.memory_bytes || memory != backend->info.memory;
+    void *data = can_fit ? backend->allocate(backend->state, memory, bytes) : NULL;
+    if (!data) {
+        egp_fail(ctx, EGP_NO_MEMORY, "out of memory: cannot allocate %.3g GB of %s memory",
+                 (double)bytes / 1e9, memory == EGP_HOST ? "host" : "device");
+    }
+    return data;
+}
+
+egp_status egp_allocate(egp_context *ctx, egp_type type, int64_t rows, int64_t cols,
+                        egp_view *view) {
+    if (!ctx) {
+        return EGP_INVALID_ARGUMENT;
+    }
+    egp_enter(ctx);
+    if (!view || rows < 0 || cols < 0 || (unsigned)type > EGP_I32) {
+        egp_fail(ctx, EGP_INVALID_ARGUMENT,
+                 "egp_allocate: needs a view to fill, a known type and a shape, not " EGP_SHAPE,
+                 rows, cols);
+    } else {
+        const egp_memory memory = ctx->backend.info.memory;
+        const size_t bytes = egp_bytes(type, egp_max(rows, 1), egp_max(cols, 1));
+        const void *data = egp_running(ctx) ? egp_allocate_bytes(ctx, memory, bytes) : NULL;
+        *view = data ? egp_matrix(memory, type, rows, cols, data, egp_max(rows, 1)) : egp_none();
+    }
+    return egp_leave(ctx);
+}
+
+/* Leaves the last status and message alone, since it runs on error paths. */
+void egp_free(egp_context *ctx, egp_view view) {
+    if (ctx && ctx->is_open && view.data) {
+        ctx->backend.release(ctx->backend.state, view.memory, view.data);
+    }
+}
+
+egp_status egp_transfer(egp_context *ctx, egp_view from, egp_view to) {
+    if (!ctx) {
+        return EGP_INVALID_ARGUMENT;
+    }
+    egp_enter(ctx);
+    egp_check_view(ctx, "egp_transfer", "the source", from);
+    egp_check_view(ctx, "egp_transfer", "the destination", to);
+    if (from.rows != to.rows || from.cols != to.cols || from.batch != to.batch ||
+        from.type != to.type) {
+        egp_fail(ctx, EGP_INVALID_ARGUMENT,
+                 "egp_transfer: the source (" EGP_SHAPE ") and the destination (" EGP_SHAPE
+                 ") must agree in shape, batch and type",
+                 from.rows, from.cols, to.rows, to.cols);
+    }
+    for (int64_t k = 0; egp_running(ctx) && !egp_is_empty(to) && k < to.batch; k++) {
+        ctx->backend.transfer(ctx, egp_member(from, k), egp_member(to, k));
+    }
+    return egp_leave(ctx);
+}
+
+void *egp_download(egp_context *ctx, egp_view a) {
+    const egp_view copy = egp_host_scratch(ctx, a.type, a.rows, a.cols);
+    egp_transfer(ctx, a, copy);
+    return egp_running(ctx) ? copy.data : NULL;
+}

@@ -1,0 +1,96 @@
+/* A leaf of divide and conquer, by the implicit QL algorithm with Wilkinson's shift. */
+#ifndef EGP_LEAF_H
+#define EGP_LEAF_H
+
+#include "scalar.h"
+
+enum { EGP_STRICT_QL_STEPS = 20, EGP_QL_STEPS = 60 };
+
+typedef struct egp_leaf {
+    int size;
+    double d[EGP_MAX_LEAF_WIDTH], e[EGP_MAX_LEAF_WIDTH];
+} egp_leaf;
+
+/* The node at `start`, less the rank-one terms that join it to its neighbours. */
+EGP_SCALAR void egp_leaf_load(egp_leaf *leaf, const double *d, const double *e, int64_t n,
+                              int64_t start, int64_t width) {
+    const int size = (int)(n - start < width ? n - start : width);
+    leaf->size = size;
+    for (int i = 0; i < size; i++) {
+        const double above = i == 0 && start > 0 ? fabs(e[start - 1]) : 0;
+        const double next = start + i + 1 < n ? e[start + i] : 0;
+        leaf->d[i] = d[start + i] - above - (i == size - 1 ? fabs(next) : 0);
+        leaf->e[i] = i == size - 1 ? 0 : next;
+    }
+}
+
+/* One sweep over rows first..last. q holds `rows` rows of the eigenvectors, column by column. */
+EGP_SCALAR void egp_leaf_sweep(egp_leaf *leaf, int first, int last, double *q, int rows) {
+    double *d = leaf->d;
+    double *e = leaf->e;
+    const double half = (d[first + 1] - d[first]) / 2;
+    const double square = e[first] * e[first];
+    double g = d[last] - d[first] + square / (half + copysign(sqrt(half * half + square), half));
+    double s = 1, c = 1, p = 0;
+    int i = last - 1;
+    for (; i >= first; i--) {
+        const double f = s * e[i];
+        const double b = c * e[i];
+        const double length2 = f * f + g * g;
+        if (length2 < DBL_MIN / DBL_EPSILON) { /* the bulge has vanished, and the matrix splits */
+            break;
+        }
+        const double inverse = EGP_RSQRT(length2);
+        e[i + 1] = length2 * inverse;
+        s = f * inverse;
+        c = g * inverse;
+        g = d[i + 1] - p;
+        const double r = (d[i] - g) * s + 2 * c * b;
+        p = s * r;
+        d[i + 1] = g + p;
+        g = c * r - b;
+        for (int k = i * rows; k < (i + 1) * rows; k++) {
+            const double right = q[k + rows];
+            q[k + rows] = s * q[k] + c * right;
+            q[k] = c * q[k] - s * right;
+        }
+    }
+    d[i + 1] -= p;
+    e[i + 1] = i < first ? g : 0;
+    e[last] = 0;
+}
+
+/* Leaves the eigenvalues, unsorted, in d, and rotates q. False if it does not converge. */
+EGP_SCALAR bool egp_leaf_solve(egp_leaf *leaf, double *q, int rows) {
+    for (int first = 0; first < leaf->size; first++) {
+        for (int step = 0;; step++) {
+            /* Small beside its neighbours if that can be had, else beside the whole matrix. */
+            const double least = step < EGP_STRICT_QL_STEPS ? EGP_NEGLIGIBLE : DBL_EPSILON / 4;
+            int last = first;
+            while (last + 1 < leaf->size &&
+                   fabs(leaf->e[last]) >
+                       DBL_EPSILON / 4 * (fabs(leaf->d[last]) + fabs(leaf->d[last + 1])) + least) {
+                last++;
+            }
+            if (last == first) {
+                break;
+            }
+            if (step == EGP_QL_STEPS) {
+                return false;
+            }
+            egp_leaf_sweep(leaf, first, last, q, rows);
+        }
+    }
+    return true;
+}
+
+/* The place of eigenvalue j in ascending order. */
+EGP_SCALAR int egp_leaf_rank(const egp_leaf *leaf, int j) {
+    int rank = 0;
+    for (int i = 0; i < leaf->size; i++) {
+        rank += leaf->d[i] < leaf->d[j] || (leaf->d[i] == leaf->d[j] && i < j);
+    }
+    return rank;
+}
+
+#endif

@@ -1,0 +1,20 @@
+/* The headers here hold the serial arithmetic that all backends share. They compile as C, and as
+ * device code where the backend defines these two macros; backends add only the parallel loops. */
+#ifndef EGP_SCALAR_H
+#define EGP_SCALAR_H
+
+#include <eigenport/operators.h>
+
+#include <float.h>
+#include <math.h>
+
+#ifndef EGP_SCALAR
+#define EGP_SCALAR static inline
+#define EGP_RSQRT(x) (1 / sqrt(x))
+#endif
+
+/* Beside a tridiagonal scaled to about 1 this is nothing, yet its sixth power is a normal number.
+ */
+#define EGP_NEGLIGIBLE 1e-50
+
+#endif

@@ -1,0 +1,106 @@
+/* Index arithmetic on views, and their validation. */
+#ifndef EGP_VIEW_H
+#define EGP_VIEW_H
+
+#include <eigenport/operators.h>
+
+#include <inttypes.h>
+
+#define EGP_SHAPE "%" PRId64 " x %" PRId64
+
+static inline int64_t egp_min(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t egp_max(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+static inline int64_t egp_ceil_div(int64_t a, int64_t b) {
+    return (a + b - 1) / b;
+}
+
+/* Where to cut n > unit in two so that the first part is a multiple of unit. */
+static inline int64_t egp_split(int64_t n, int64_t unit) {
+    return egp_ceil_div(n, 2 * unit) * unit;
+}
+
+static inline size_t egp_saturating_add(size_t a, size_t b) {
+    return a > SIZE_MAX - b ? SIZE_MAX : a + b;
+}
+
+static inline egp_view egp_matrix(egp_memory memory, egp_type type, int64_t rows, int64_t cols,
+                                  const void *data, int64_t ld) {
+    return (egp_view){(void *)data, rows, cols, ld, 1, 0, type, memory};
+}
+
+static inline bool egp_is_present(egp_view a) {
+    return a.batch != 0;
+}
+
+static inline bool egp_is_empty(egp_view a) {
+    return a.rows == 0 || a.cols == 0 || a.batch == 0;
+}
+
+static inline egp_view egp_rows(egp_view a, int64_t first, int64_t count) {
+    return egp_block(a, first, 0, count, a.cols);
+}
+
+static inline egp_view egp_columns(egp_view a, int64_t first, int64_t count) {
+    return egp_block(a, 0, first, a.rows, count);
+}
+
+/* Rows from `row` down, of `cols` columns. */
+static inline egp_view egp_below(egp_view a, int64_t row, int64_t col, int64_t cols) {
+    return egp_block(a, row, col, a.rows - row, cols);
+}
+
+/* A(k:, k:) */
+static inline egp_view egp_trailing(egp_view a, int64_t k) {
+    return egp_block(a, k, k, a.rows - k, a.cols - k);
+}
+
+/* The diagonal of a square matrix, as a row. */
+static inline egp_view egp_diagonal(egp_view a) {
+    a.rows = 1;
+    a.ld++;
+    return a;
+}
+
+/* The storage of a scratch matrix, seen with another shape. */
+static inline egp_view egp_reshape(egp_view a, int64_t rows, int64_t cols) {
+    return egp_matrix(a.memory, a.type, rows, cols, a.data, egp_max(rows, 1));
+}
+
+/* `count` blocks like a, each `rows` further down and `cols` further right than the last. */
+static inline egp_view egp_repeat(egp_view a, int64_t count, int64_t rows, int64_t cols) {
+    a.batch = count;
+    a.stride = rows + cols * a.ld;
+    return a;
+}
+
+/* The four blocks of a square matrix cut after row and column h. */
+typedef struct egp_quadrants {
+    egp_view a11, a21, a12, a22;
+} egp_quadrants;
+
+static inline egp_quadrants egp_partition(egp_view a, int64_t h) {
+    const int64_t rest = a.rows - h;
+    return (egp_quadrants){egp_block(a, 0, 0, h, h), egp_block(a, h, 0, rest, h),
+                           egp_block(a, 0, h, h, rest), egp_trailing(a, h)};
+}
+
+/* SIZE_MAX if it overflows. */
+size_t egp_bytes(egp_type type, int64_t rows, int64_t cols);
+/* Whether the address ranges of two single matrices meet. */
+bool egp_overlap(egp_view a, egp_view b);
+const char *egp_type_name(egp_type type);
+/* Fails the call unless the view's fields make sense; its data may be NULL only while sizing. */
+void egp_check_view(egp_context *ctx, const char *call, const char *name, egp_view a);
+
+/* Fails the call and returns NULL if there is no memory. */
+void *egp_allocate_bytes(egp_context *ctx, egp_memory memory, size_t bytes);
+/* A host copy in scratch; NULL unless the context is running. */
+void *egp_download(egp_context *ctx, egp_view a);
+
+#endif
