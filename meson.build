@@ -31,3 +31,6 @@ libeigenport = shared_library('eigenport', core_sources,
   install: true,
 )
 eigenport = declare_dependency(link_with: libeigenport, include_directories: public_includes)
+
+subdir('tools')
+subdir('tests')

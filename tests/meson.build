@@ -32,12 +32,8 @@ test_program = executable('eigenport-tests',
   'test_solves.c',
   'test_steps.c',
   'trial.c',
-  '../tools/formats/matrix_file.c',
-  '../tools/formats/matrix_market.c',
-  '../tools/formats/npy.c',
-  '../tools/formats/number.c',
   link_with: lapack_oracle,
-  dependencies: [accuracy_dependency, check, dependency('threads'), dependency('zlib')],
+  dependencies: [accuracy_dependency, matrix_file_dependency, check, dependency('threads')],
 )
 
 # Each row is a label, what it needs built, and its environment.
@@ -79,3 +75,5 @@ foreach language, standard : {'c': 'c11', 'cpp': 'c++11'}
       ])
   endforeach
 endforeach
+
+subdir('command')
