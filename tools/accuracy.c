@@ -200,9 +200,9 @@ egp_status measure_accuracy(egp_context *ctx, pencil input, egp_view w, egp_view
     egp_type type = double_type(input.a.type);
     int64_t width = smaller(PANEL_WIDTH, n + 1); /* power iteration needs two columns */
     for (int slot = 0; slot < 2; slot++) {
-        void *data = calloc((size_t)(n * width), (size_t)egp_type_size(type));
-        m.host[slot] = egp_host_matrix(type, n, width, data, n);
-        TRY(&m, data ? EGP_OK : EGP_NO_MEMORY);
+        m.host[slot] = egp_host_matrix(type, n, width, NULL, n);
+        m.host[slot].data = calloc((size_t)(n * width), (size_t)egp_type_size(type));
+        TRY(&m, m.host[slot].data ? EGP_OK : EGP_NO_MEMORY);
     }
     TRY(&m, egp_allocate(ctx, type, n, n, &m.a));
     TRY(&m, egp_allocate(ctx, type, n, x.cols, &m.x));
@@ -221,9 +221,7 @@ egp_status measure_accuracy(egp_context *ctx, pencil input, egp_view w, egp_view
     }
     const egp_view held[] = {m.a, m.b, m.x, m.y, m.panel};
     for (size_t i = 0; i < sizeof held / sizeof *held; i++) {
-        if (held[i].data) {
-            egp_free(ctx, held[i]);
-        }
+        egp_free(ctx, held[i]);
     }
     free(m.host[0].data);
     free(m.host[1].data);

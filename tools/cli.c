@@ -172,11 +172,12 @@ egp_view new_matrix(egp_type type, int64_t rows, int64_t cols) {
     char purpose[80];
     snprintf(purpose, sizeof purpose, "a %" PRId64 " x %" PRId64 " matrix", rows, cols);
     require_memory(matrix_bytes(type, rows, cols), purpose);
-    void *data = calloc((size_t)larger(rows * cols, 1), (size_t)egp_type_size(type));
-    if (!data) {
+    egp_view a = egp_host_matrix(type, rows, cols, NULL, larger(rows, 1));
+    a.data = calloc((size_t)larger(rows * cols, 1), (size_t)egp_type_size(type));
+    if (!a.data) {
         fail(EXIT_UNAVAILABLE, "no memory for %s", purpose);
     }
-    return egp_host_matrix(type, rows, cols, data, larger(rows, 1));
+    return a;
 }
 
 egp_view converted_copy(egp_view a, egp_type type) {

@@ -12,7 +12,7 @@ static const char help[] =
     "  --n N           the order\n"
     "  --bandwidth W   banded: diagonals on each side of the main one (default 1)\n"
     "  --type T        s, d (default), c or z\n"
-    "  --seed S        default 1; a seed gives the same pencil on every machine\n";
+    "  --seed S        default 1\n";
 
 static output *begin_matrix_output(const char *path) {
     if (!has_suffix(path, ".npy") && !has_suffix(path, ".mtx") && !has_suffix(path, ".mtx.gz")) {

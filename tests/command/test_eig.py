@@ -115,7 +115,7 @@ def test_check_measures_what_numpy_does(problem, n):
 @pytest.mark.parametrize("problem", [1, 2, 3])
 @pytest.mark.parametrize("scales", [(1e300, 1), (1e-300, 1), (1, 1e300), (1e-150, 1e150)])
 def test_check_is_blind_to_scale(problem, scales):
-    for name, matrix, scale in zip("AB", save_pencil(12), scales):
+    for name, matrix, scale in zip("AB", save_pencil(12), scales, strict=True):
         np.save(name, matrix * scale)
     result = run(f"eig A.npy B.npy --problem {problem} --check")
     assert 1e-18 < measured(result, "residual") <= bound(12)

@@ -110,11 +110,15 @@ BROKEN = {
     "extra value": (CLEAN.replace("0.25", "0.25 1"), "this line has 4"),
     "decimal comma": (CLEAN.replace("0.25", "0,25"), "A.mtx:5: '0,25' is not a number"),
     "cut exponent": (CLEAN.replace("0.25", "2.5e"), "A.mtx:5: '2.5e' is not a number"),
+    "no-break space": (CLEAN.replace(" 0.25", "\xa00.25"), "A.mtx:5: holds a character that is"),
     "escape": (CLEAN.replace("0.25", "\x1b[2J"), "'?[2J'"),
     "NUL": (CLEAN.replace("0.25", "0.2\x005"), "A.mtx:5: holds a NUL"),
     "long line": (CLEAN.replace("0.25", "0" * (1 << 21)), "A.mtx:5: the line is longer"),
     "both triangles": (CLEAN.replace("3 3 7", "1 2 -1.5"), "A.mtx:6: (1, 2) and its mirror"),
-    "NaN": (CLEAN.replace("0.25", "NaN"), "A(3, 2) = nan is not finite (row and column count from 1"),
+    "NaN": (
+        CLEAN.replace("0.25", "NaN"),
+        "A(3, 2) = nan is not finite (row and column count from 1)",
+    ),
     "overflow": (CLEAN.replace("7", "1e999"), "A(3, 3) = inf"),
     "one triangle": (CLEAN.replace("symmetric", "general"), "A(2, 1) = -1.5 but A(1, 2) = 0"),
     "skew": (BANNER + "array real skew-symmetric\n3 3\n1\n2\n3\n", "A(3, 2) = 3 but A(2, 3) = -3"),
@@ -142,7 +146,9 @@ def test_an_order_past_memory_exits_3():
     refused("eig A.mtx --backend cpu", "order 2000000000", "GB of memory", status=3)
 
 
-@pytest.mark.parametrize("code", "b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split())
+@pytest.mark.parametrize(
+    "code", ["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
+)
 @pytest.mark.parametrize("layout", ["<C", ">F"])
 def test_npy_types_and_orders(code, layout):
     a, _ = save_pencil(35, "z")
@@ -180,7 +186,10 @@ def test_half_precision_extremes():
         (np.zeros((2, 2), "U1"), "type is 'U1'"),
         (np.zeros((2, 2), object), "type is 'O'"),
         (np.zeros((2, 2), "f8,f8"), "has fields"),
-        (np.array([[1, np.nan], [0, 1]]), "A(0, 1) = nan is not finite (row and column count from 0"),
+        (
+            np.array([[1, np.nan], [0, 1]]),
+            "A(0, 1) = nan is not finite (row and column count from 0)",
+        ),
         (np.array([[1, 1, 2], [1.1, 1, 3], [2.5, 3, 1]]), "A(2, 0) = 2.5 but A(0, 2) = 2"),
         (np.array([[1, 1e-9], [0, 1]]), "not symmetric"),
     ],

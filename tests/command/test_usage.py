@@ -17,7 +17,9 @@ def test_version():
 
 def test_info():
     text = run("info").stdout
-    assert re.search(r"^cpu\n  device 0 .+\n  libraries .+\n  settings +\w+=\d+", text, re.MULTILINE)
+    assert re.search(
+        r"^cpu\n  device 0 .+\n  libraries .+\n  settings +\w+=\d+", text, re.MULTILINE
+    )
     assert "unusable" in run("info --backend abacus", status=3).stdout
 
 

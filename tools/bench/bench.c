@@ -112,8 +112,8 @@ static void parse_options(bench *b, int argc, char **argv) {
 }
 
 static void run_case(bench *b, bench_case c) {
-    verifier v = {.ctx = b->ctx, .inputs = make_inputs(&c)};
-    bench_row row = {.what = c, .theirs = {EGP_DECLINED, "not run"}};
+    verifier v = {.ctx = b->ctx, .inputs = make_inputs(&c, b->report.device->memory)};
+    bench_row row = {.what = c, .theirs = {EGP_DECLINED, .message = "not run"}};
     row.ours =
         run_trial(&v, (trial_options){.host = c.host, .profile = b->profile, .repeat = b->repeat});
     row.passed = row.ours.status == EGP_OK && row.ours.error <= error_bound(&c);
@@ -123,7 +123,7 @@ static void run_case(bench *b, bench_case c) {
     }
     if (row.theirs.status == EGP_OK) {
         b->peer_has_run = true;
-        row.passed = row.passed && row.theirs.error <= error_bound(&c);
+        row.passed = row.passed && row.theirs.error <= peer_error_bound(&c);
     }
     print_row(&b->report, &row);
     if (!row.passed && b->exit_status == EXIT_SUCCESS) {

@@ -24,8 +24,8 @@ typedef struct bench_case {
 
 const bench_op *find_op(const char *name);
 int64_t default_k(const bench_op *op, int64_t n);
-/* The case's job, on new host matrices. */
-job make_inputs(const bench_case *c);
+/* The case's job, on new host matrices. `memory` is where it will run. */
+job make_inputs(const bench_case *c, egp_memory memory);
 /* What one call must move, or else compute; both are 0 for a whole solve. */
 double case_bytes(const bench_case *c);
 double case_flops(const bench_case *c);
@@ -44,6 +44,7 @@ typedef struct verifier {
 /* `results` holds a run's c, and any eigenvectors as a, in host memory. */
 egp_status verify(verifier *v, const job *results, double *error);
 double error_bound(const bench_case *c);
+double peer_error_bound(const bench_case *c);
 
 /* ---- trial.c ---- */
 

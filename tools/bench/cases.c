@@ -34,7 +34,7 @@ int64_t default_k(const bench_op *op, int64_t n) {
 }
 
 /* Outputs start as noise, so that a call that writes nothing fails its check. */
-job make_inputs(const bench_case *c) {
+job make_inputs(const bench_case *c, egp_memory memory) {
     egp_type type = c->type;
     int64_t n = c->n;
     int64_t k = c->k;
@@ -85,7 +85,8 @@ job make_inputs(const bench_case *c) {
     for (int i = 0; i < 3; i++) {
         bytes += matrix_bytes(operands[i].type, operands[i].rows, operands[i].cols);
     }
-    require_memory(2 * bytes, c->op->name); /* inputs, and results to check */
+    /* Inputs and results; on the host also the working copies and the workspace. */
+    require_memory((memory == EGP_HOST ? 4 : 2) * bytes, c->op->name);
     egp_view *views[] = {&task.a, &task.b, &task.c};
     for (int i = 0; i < 3; i++) {
         *views[i] = operands[i].rows ? generate(operands[i]) : egp_none();

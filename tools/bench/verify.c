@@ -142,3 +142,9 @@ egp_status verify(verifier *v, const job *results, double *error) {
 double error_bound(const bench_case *c) {
     return accuracy_bound(c->type, larger(c->n, c->k));
 }
+
+/* LAPACK finds a subset by inverse iteration, which leaves vectors unorthogonalized at gaps as
+ * small as 1e-3 of the norm. A right answer of its own can thus exceed our bound. */
+double peer_error_bound(const bench_case *c) {
+    return (c->op->lowest_tenth ? 10 : 1) * error_bound(c);
+}

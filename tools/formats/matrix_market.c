@@ -11,6 +11,7 @@ enum { LONGEST_LINE = 1 << 20, MOST_WORDS = 5 };
 typedef struct words {
     int count; /* may pass MOST_WORDS; 0 at the end of the file */
     char *word[MOST_WORDS];
+    unsigned bits; /* of all their bytes, ORed */
 } words;
 
 /* ---- Lines ---- */
@@ -69,7 +70,7 @@ static words split(char *line, char comment) {
             found.word[found.count - 1] = line;
         }
         while (*line && *line != comment && !is_blank(*line)) {
-            line++;
+            found.bits |= (unsigned char)*line++;
         }
     }
 }
@@ -89,7 +90,10 @@ static bool read_words(matrix_file *file, char comment, words *found) {
         bool marked = file->line == 1 && strncmp(line, byte_order_mark, 3) == 0;
         *found = split(line + (marked ? 3 : 0), comment);
     }
-    return true;
+    /* What does not even start like a banner gets the banner's message. */
+    return found->bits < 0x80 || (!comment && found->word[0][0] != '%') ||
+           refuse(file, "holds a character that is not ASCII, such as a no-break space or a "
+                        "typographic minus");
 }
 
 static bool parse_count(const char *word, int64_t *value) {

@@ -6,6 +6,7 @@
 #include <libgen.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -114,6 +115,14 @@ bool output_replaces(const output *out, const char *path) {
 
 void write_output(output *out, const void *data, size_t bytes) {
     require_written(out, gzfwrite(data, 1, bytes, out->stream) == bytes);
+}
+
+void print_output(output *out, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int written = gzvprintf(out->stream, format, arguments);
+    va_end(arguments);
+    require_written(out, written > 0);
 }
 
 void commit_outputs(void) {

@@ -15,6 +15,8 @@ output *begin_output(const char *path);
 /* Whether the output will replace that file. */
 bool output_replaces(const output *out, const char *path);
 void write_output(output *out, const void *data, size_t bytes);
+/* One short line at most. */
+void print_output(output *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Gives every output that was begun its name, once all of them are complete. */
 void commit_outputs(void);
 

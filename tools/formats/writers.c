@@ -1,6 +1,5 @@
 #include "formats/writers.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -33,26 +32,25 @@ void write_matrix_market(output *out, const recipe *matrix) {
     int64_t n = matrix->rows;
     int64_t width = matrix->bandwidth;
     bool banded = width < n - 1;
-    char line[160];
-    int length = sprintf(line, "%%%%MatrixMarket matrix %s %s\n%" PRId64 " %" PRId64,
-                         banded ? "coordinate" : "array",
-                         egp_is_complex(type) ? "complex hermitian" : "real symmetric", n, n);
+    print_output(out, "%%%%MatrixMarket matrix %s %s\n%" PRId64 " %" PRId64,
+                 banded ? "coordinate" : "array",
+                 egp_is_complex(type) ? "complex hermitian" : "real symmetric", n, n);
     if (banded) {
-        length += sprintf(line + length, " %" PRId64, n * (width + 1) - width * (width + 1) / 2);
+        print_output(out, " %" PRId64, n * (width + 1) - width * (width + 1) / 2);
     }
-    line[length++] = '\n';
-    write_output(out, line, (size_t)length);
+    print_output(out, "\n");
     for (int64_t j = 0; j < n; j++) {
         for (int64_t i = j; i < smaller(j + width + 1, n); i++) {
             double complex value = recipe_element(matrix, i, j);
-            length = banded ? sprintf(line, "%" PRId64 " %" PRId64 " ", i + 1, j + 1) : 0;
-            length += sprintf(line + length, "%.*g", DBL_DECIMAL_DIG, rounded(type, creal(value)));
-            if (egp_is_complex(type)) {
-                length +=
-                    sprintf(line + length, " %.*g", DBL_DECIMAL_DIG, rounded(type, cimag(value)));
+            if (banded) {
+                print_output(out, "%" PRId64 " %" PRId64 " ", i + 1, j + 1);
             }
-            line[length++] = '\n';
-            write_output(out, line, (size_t)length);
+            double re = rounded(type, creal(value));
+            if (egp_is_complex(type)) {
+                print_output(out, "%.17g %.17g\n", re, rounded(type, cimag(value)));
+            } else {
+                print_output(out, "%.17g\n", re);
+            }
         }
     }
 }
