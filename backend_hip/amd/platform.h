@@ -1,0 +1,92 @@
+// What differs between vendors, for AMD. backend_cuda/platform.h has the same names.
+#pragma once
+
+#include <hip/hip_runtime.h>
+
+#ifdef EGP_ROCTX
+#include <roctracer/roctx.h>
+#endif
+
+#define EGP_BLAS_HEADER <hipblas/hipblas.h>
+#define EGP_DYNAMIC_LDS(type, name) HIP_DYNAMIC_SHARED(type, name)
+
+namespace gpu {
+
+// Lanes of a wavefront, for device code. Host code reads State::lanes, since one binary may hold
+// code for both widths.
+#ifdef __AMDGCN_WAVEFRONT_SIZE
+constexpr int WAVE = __AMDGCN_WAVEFRONT_SIZE;
+#else
+constexpr int WAVE = 64;
+#endif
+
+// Every lane of the wavefront must take part in these.
+template <class T>
+__device__ inline T lane_read(T x, int lane, int width) {
+    return __shfl(x, lane, width);
+}
+
+template <class T>
+__device__ inline T lane_read_xor(T x, int mask) {
+    return __shfl_xor(x, mask);
+}
+
+// The MI60 has no matrix unit. The 32-lane emulator claims one, to run the kernels shaped for it.
+#ifdef EGP_EMULATED
+constexpr bool MAY_HAVE_MATRIX_UNIT = WAVE == 32;
+#else
+constexpr bool MAY_HAVE_MATRIX_UNIT = false;
+#endif
+
+inline bool has_matrix_unit(const hipDeviceProp_t & /*device*/) {
+    return MAY_HAVE_MATRIX_UNIT;
+}
+
+__device__ inline bool native_mma(double (&/*c*/)[4], const double (&/*a*/)[4],
+                                  const double (&/*b*/)[2]) {
+    return false;
+}
+
+template <class... Parameters, class... Arguments>
+void start_kernel(void (*kernel)(Parameters...), dim3 grid, int threads, size_t lds_bytes,
+                  hipStream_t stream, Arguments... arguments) {
+    hipLaunchKernelGGL(kernel, grid, dim3(threads), lds_bytes, stream,
+                       static_cast<Parameters>(arguments)...);
+}
+
+enum class Residence { Pageable, Device, Shared }; // Shared: pinned or managed
+
+inline Residence residence_of(const void *data) {
+    hipPointerAttribute_t attributes;
+    if (hipPointerGetAttributes(&attributes, data) != hipSuccess) {
+        (void)hipGetLastError();
+        return Residence::Pageable;
+    }
+#if defined(HIP_VERSION_MAJOR) && HIP_VERSION_MAJOR >= 6
+    const hipMemoryType type = attributes.type;
+    if (type == hipMemoryTypeUnregistered) {
+        return Residence::Pageable;
+    }
+#else
+    const hipMemoryType type = attributes.memoryType;
+#endif
+    return type == hipMemoryTypeDevice && !attributes.isManaged ? Residence::Device
+                                                                : Residence::Shared;
+}
+
+inline void push_range([[maybe_unused]] const char *name) {
+#ifdef EGP_ROCTX
+    roctxRangePushA(name);
+#endif
+}
+
+inline void pop_range() {
+#ifdef EGP_ROCTX
+    roctxRangePop();
+#endif
+}
+
+constexpr const char *RUNTIME_NAME = "HIP";
+constexpr const char *BLAS_NAME = "hipBLAS";
+
+} // namespace gpu

@@ -1,0 +1,75 @@
+// The GPU backend's state, and what every launcher needs.
+#pragma once
+
+#include "lanes.h"
+#include "tuning.h"
+
+#include <algorithm>
+
+namespace gpu {
+
+struct State {
+    int device, callers_device;
+    int units, lanes;
+    bool portable, matrix_unit;
+
+    hipStream_t own_streams[EGP_QUEUE_COUNT], streams[EGP_QUEUE_COUNT];
+    hipEvent_t joins[EGP_QUEUE_COUNT];
+    hipEvent_t *stamps;
+    size_t stamp_count;
+    void *blas[EGP_QUEUE_COUNT]; // vendor_blas.hip's handles, made on first use
+};
+
+inline State &state_of(const egp_context *ctx) {
+    return *static_cast<State *>(egp_backend_state(ctx));
+}
+
+inline hipStream_t stream_of(const egp_context *ctx) {
+    return static_cast<hipStream_t>(egp_stream(ctx));
+}
+
+// Fails the running call if `error` is one.
+egp_status check(egp_context *ctx, hipError_t error, const char *doing);
+
+// Does nothing once the call has failed, so launchers need not test their scratch.
+template <class Kernel, class... Arguments>
+void launch(egp_context *ctx, Kernel kernel, dim3 grid, int threads, Arguments... arguments) {
+    if (egp_call_status(ctx) == EGP_OK) {
+        start_kernel(kernel, grid, threads, 0, stream_of(ctx), arguments...);
+        check(ctx, hipGetLastError(), "launching a kernel");
+    }
+}
+
+inline dim3 grid_of(int64_t x, int64_t y = 1, int64_t z = 1) {
+    return {static_cast<unsigned>(x), static_cast<unsigned>(y), static_cast<unsigned>(z)};
+}
+
+// Blocks of `threads` that give each of `count` items a wavefront.
+inline dim3 wave_grid(const egp_context *ctx, int64_t count, int threads) {
+    return grid_of(ceil_div(count, threads / state_of(ctx).lanes));
+}
+
+// Calls launcher(T{}) with the element type, and returns the call's status.
+template <class Launcher>
+egp_status with_real_type(egp_context *ctx, egp_type type, Launcher launcher) {
+    type == EGP_F32 ? launcher(float{}) : launcher(double{});
+    return egp_call_status(ctx);
+}
+
+template <class Launcher>
+egp_status with_type(egp_context *ctx, egp_type type, Launcher launcher) {
+    return with_real_type(ctx, egp_real_type(type), [&](auto zero) {
+        egp_is_complex(type) ? launcher(Complex<decltype(zero)>{}) : launcher(zero);
+    });
+}
+
+#define EGP_DECLARE_OPERATOR(name) decltype(egp_##name) name;
+EGP_OPERATORS(EGP_DECLARE_OPERATOR)
+#undef EGP_DECLARE_OPERATOR
+
+// The most elements of scratch that each file's operators take at order n.
+int64_t partial_sums_scratch(const State &state, int64_t n);
+int64_t symv_scratch(int64_t n);
+int64_t panel_scratch(int64_t n);
+
+} // namespace gpu

@@ -1,0 +1,235 @@
+// Parallel loops around the shared arithmetic in core/scalar. Each launch serves a whole level.
+#include "gpu.h"
+
+#include "scalar/leaf.h"
+#include "scalar/secular.h"
+
+namespace gpu {
+namespace {
+
+constexpr int THREADS = 256;
+
+EGP_INLINE egp_merge pair_at(Matrix<double> merge, int width, int row) {
+    return egp_merge_at(merge.data, merge.ld, merge.rows, width, row);
+}
+
+EGP_INLINE int wave_index() {
+    return block_x() * (THREADS / WAVE) + thread() / WAVE;
+}
+
+// Every thread repeats its leaf's scalar recurrence and rotates its own row, so none waits.
+template <class R>
+__global__ void __launch_bounds__(EGP_MAX_LEAF_WIDTH)
+    leaves_kernel(Matrix<double> d, Matrix<double> e, Matrix<R> q, Matrix<int32_t> info) {
+    const int start = block_x() * q.rows;
+    egp_leaf leaf;
+    egp_leaf_load(&leaf, d.data, e.data, d.rows, start, q.rows);
+    __syncthreads();
+    double row[EGP_MAX_LEAF_WIDTH];
+    for (int j = 0; j < leaf.size; j++) {
+        row[j] = j == thread();
+    }
+    if (!egp_leaf_solve(&leaf, row, 1)) {
+        info[0] = 1;
+    }
+
+    __shared__ int ranks[EGP_MAX_LEAF_WIDTH];
+    if (thread() < leaf.size) {
+        ranks[thread()] = egp_leaf_rank(&leaf, thread());
+        d[start + ranks[thread()]] = leaf.d[thread()];
+    }
+    __syncthreads();
+    for (int j = 0; j < leaf.size && thread() < q.rows; j++) {
+        q(thread(), start + ranks[j]) = static_cast<R>(row[j]);
+    }
+}
+
+// A block for each pair sorts in parallel. The scan is serial: threads stage rows in LDS for it.
+template <class R>
+__global__ void __launch_bounds__(THREADS)
+    deflate_kernel(int width, double epsilon, Matrix<double> d, Matrix<double> e, Matrix<R> top,
+                   Matrix<R> bottom, Matrix<double> merge, Matrix<int32_t> info) {
+    __shared__ double values[THREADS], zs[THREADS];
+    __shared__ egp_deflated_row found[THREADS];
+    const egp_merge m = pair_at(merge, width, block_x() * 2 * width);
+    const int size = static_cast<int>(m.size);
+    const double coupling = egp_merge_coupling(&m, e.data);
+    egp_deflation scan = egp_deflation_start(&m, d.data, coupling, epsilon);
+    for (int row = thread(); row < size; row += THREADS) {
+        const double edge = (row < m.cut ? bottom : top)(0, m.start + row);
+        if (!egp_merge_sort_row(&m, d.data, coupling, row, edge)) {
+            info[0] = 1;
+        }
+    }
+    __syncthreads();
+
+    for (int first = 0; first < size; first += THREADS) {
+        const int count = min(size - first, THREADS);
+        const int64_t row = thread() < count ? m.order[first + thread()] : 0;
+        values[thread()] = d[m.start + row];
+        zs[thread()] = m.z[row];
+        __syncthreads();
+        if (thread() == 0) {
+#pragma unroll 4
+            for (int k = 0; k < count; k++) {
+                found[k] = egp_deflation_step(&scan, values[k], zs[k]);
+                if (found[k].group >= 0) {
+                    egp_merge_store_group(&m, found[k]);
+                }
+            }
+        }
+        __syncthreads();
+        if (thread() < count) {
+            egp_merge_store_row(&m, row, found[thread()]);
+        }
+    }
+    if (thread() == 0) {
+        *m.groups = scan.groups;
+        *m.rho = scan.rho;
+    }
+}
+
+EGP_INLINE egp_pole_sums sum_poles(const egp_merge &m, const egp_root &root, int64_t begin,
+                                   int64_t end) {
+    egp_pole_sums sums{};
+#pragma unroll 2
+    for (int i = static_cast<int>(begin) + thread() % WAVE; i < end; i += WAVE) {
+        const double inverse = 1 / ((m.pole[i] - root.origin) - root.offset);
+        const double term = m.weight[i] * inverse;
+        sums.value += term;
+        sums.slope += term * inverse;
+    }
+    return {lane_sum<WAVE>(sums.value), lane_sum<WAVE>(sums.slope)};
+}
+
+// The three phases of `secular` give each root, or row, a wavefront.
+struct Secular {
+    int width;
+    Matrix<double> merge, d;
+    Matrix<int32_t> info;
+};
+
+EGP_INLINE void find_root(const Secular &s, const egp_merge &m, int j) {
+    const int64_t groups = *m.groups;
+    if (j >= groups) {
+        return;
+    }
+    egp_root root = egp_root_start(&m, j);
+    while (!root.done) {
+        const egp_pole_sums below = sum_poles(m, root, 0, root.pair);
+        egp_root_step(&root, below, sum_poles(m, root, root.pair + 2, groups));
+    }
+    if (thread() % WAVE == 0) {
+        m.origin[j] = root.origin;
+        m.offset[j] = root.offset;
+        if (root.failed) {
+            s.info[0] = 1;
+        }
+    }
+}
+
+EGP_INLINE void finish_row(const Secular & /*s*/, const egp_merge &m, int row) {
+    const int64_t group = m.group[row];
+    const int factors = group < 0 ? 0 : static_cast<int>(*m.groups);
+    double product = 1;
+#pragma unroll 2
+    for (int j = thread() % WAVE; j < factors; j += WAVE) {
+        product *= egp_loewner_factor(&m, group, j);
+    }
+    product = lane_reduce<WAVE>(product, [](double a, double b) { return a * b; });
+    if (thread() % WAVE == 0) {
+        egp_merge_finish_row(&m, row, product);
+    }
+}
+
+EGP_INLINE void rank_row(const Secular &s, const egp_merge &m, int row) {
+    const double value = m.value[row];
+    int rank = 0;
+#pragma unroll 4
+    for (int i = thread() % WAVE; i < m.size; i += WAVE) {
+        rank += m.value[i] < value || (m.value[i] == value && i < row);
+    }
+    rank = lane_sum<WAVE>(rank);
+    if (thread() % WAVE == 0) {
+        m.order[rank] = row;
+        s.d[m.start + rank] = value;
+    }
+}
+
+template <int PHASE>
+__global__ void __launch_bounds__(THREADS) secular_kernel(Secular s) {
+    if (wave_index() < s.d.rows) {
+        const egp_merge m = pair_at(s.merge, s.width, wave_index());
+        const int index = wave_index() - static_cast<int>(m.start);
+        PHASE == 0   ? find_root(s, m, index)
+        : PHASE == 1 ? finish_row(s, m, index)
+                     : rank_row(s, m, index);
+    }
+}
+
+// A wavefront for each column.
+template <class R>
+__global__ void __launch_bounds__(THREADS)
+    merge_vectors_kernel(int width, Matrix<double> merge, int first, Matrix<R> u) {
+    const int j = wave_index();
+    if (j >= u.cols) {
+        return;
+    }
+    const egp_merge m = pair_at(merge, width, first + j);
+    const int size = static_cast<int>(m.size);
+    const int64_t owner = m.order[first + j - m.start];
+    if (!egp_merge_owns_root(&m, owner)) {
+        for (int row = thread() % WAVE; row < size; row += WAVE) {
+            u(row, j) = static_cast<R>(egp_deflated_vector_entry(&m, owner, row));
+        }
+        return;
+    }
+    const double origin = m.origin[m.group[owner]];
+    const double offset = m.offset[m.group[owner]];
+    double length2 = 0;
+#pragma unroll 4
+    for (int row = thread() % WAVE; row < size; row += WAVE) {
+        length2 += abs2(egp_root_vector_entry(&m, origin, offset, row));
+    }
+    const double scale = rsqrt(lane_sum<WAVE>(length2));
+#pragma unroll 4
+    for (int row = thread() % WAVE; row < size; row += WAVE) {
+        u(row, j) = static_cast<R>(scale * egp_root_vector_entry(&m, origin, offset, row));
+    }
+}
+
+} // namespace
+
+egp_status solve_leaves(egp_context *ctx, egp_view d, egp_view e, egp_view q, egp_view info) {
+    return with_real_type(ctx, q.type, [&](auto zero) {
+        launch(ctx, leaves_kernel<decltype(zero)>, grid_of(ceil_div(d.rows, q.rows)),
+               EGP_MAX_LEAF_WIDTH, d, e, q, info);
+    });
+}
+
+egp_status deflate(egp_context *ctx, int64_t width, egp_view d, egp_view e, egp_view top,
+                   egp_view bottom, egp_view merge, egp_view info) {
+    return with_real_type(ctx, top.type, [&](auto zero) {
+        launch(ctx, deflate_kernel<decltype(zero)>, grid_of(ceil_div(d.rows, 2 * width)), THREADS,
+               width, egp_epsilon(top.type), d, e, top, bottom, merge, info);
+    });
+}
+
+egp_status secular(egp_context *ctx, int64_t width, egp_view merge, egp_view d, egp_view info) {
+    const Secular s = {static_cast<int>(width), Matrix<double>(merge), Matrix<double>(d),
+                       Matrix<int32_t>(info)};
+    for (const auto kernel : {secular_kernel<0>, secular_kernel<1>, secular_kernel<2>}) {
+        launch(ctx, kernel, wave_grid(ctx, d.rows, THREADS), THREADS, s);
+    }
+    return egp_call_status(ctx);
+}
+
+egp_status merge_vectors(egp_context *ctx, int64_t width, egp_view merge, int64_t first,
+                         egp_view u) {
+    return with_real_type(ctx, u.type, [&](auto zero) {
+        launch(ctx, merge_vectors_kernel<decltype(zero)>, wave_grid(ctx, u.cols, THREADS), THREADS,
+               width, merge, first, u);
+    });
+}
+
+} // namespace gpu

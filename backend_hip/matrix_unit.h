@@ -1,0 +1,61 @@
+// A team multiplies 16 × 8 by 8 × 8 in double precision, on the matrix unit or through shuffles.
+//
+// With g = lane / 4 and t = lane % 4, a lane holds
+//   a: (g, t), (g + 8, t), (g, t + 4), (g + 8, t + 4)
+//   b: (t, g), (t + 4, g)
+//   c: (g, 2t), (g, 2t + 1), (g + 8, 2t), (g + 8, 2t + 1)
+#pragma once
+
+#include "lanes.h"
+
+namespace gpu {
+
+template <bool NATIVE>
+EGP_INLINE void real_mma(double (&c)[4], const double (&a)[4], const double (&b)[2]) {
+    if (NATIVE && native_mma(c, a, b)) {
+        return;
+    }
+    const int lane = thread() % TEAM;
+    for (int t = 0; t < 4; t++) {
+#pragma unroll
+        for (int half = 0; half < 2; half++) {
+            const double top = shuffle(a[2 * half], lane / 4 * 4 + t);
+            const double bottom = shuffle(a[2 * half + 1], lane / 4 * 4 + t);
+            const double left = shuffle(b[half], lane % 4 * 8 + t);
+            const double right = shuffle(b[half], lane % 4 * 8 + 4 + t);
+            c[0] += top * left;
+            c[1] += top * right;
+            c[2] += bottom * left;
+            c[3] += bottom * right;
+        }
+    }
+}
+
+// A lane's N elements, with real and imaginary parts apart as the instruction wants them.
+template <class T, int N>
+struct Fragment {
+    double part[IS_COMPLEX<T> ? 2 : 1][N];
+
+    template <class From>
+    EGP_INLINE void set(int i, From x) {
+        part[0][i] = real(x);
+        if constexpr (IS_COMPLEX<T>) {
+            part[1][i] = imag(x);
+        }
+    }
+    EGP_INLINE T get(int i) const { return make<T>(part[0][i], part[IS_COMPLEX<T>][i]); }
+};
+
+// c += a b
+template <bool NATIVE, class T>
+EGP_INLINE void mma(Fragment<T, 4> &c, const Fragment<T, 4> &a, const Fragment<T, 2> &b) {
+    real_mma<NATIVE>(c.part[0], a.part[0], b.part[0]);
+    if constexpr (IS_COMPLEX<T>) {
+        const double negated[2] = {-b.part[1][0], -b.part[1][1]};
+        real_mma<NATIVE>(c.part[1], a.part[0], b.part[1]);
+        real_mma<NATIVE>(c.part[0], a.part[1], negated);
+        real_mma<NATIVE>(c.part[1], a.part[1], b.part[0]);
+    }
+}
+
+} // namespace gpu

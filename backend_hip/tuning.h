@@ -1,0 +1,39 @@
+// Every tuning constant of the GPU backends that is not a kernel's own shape.
+// Measured on an H100; docs/performance.md gives the method.
+#pragma once
+
+#include <eigenport/backend.h>
+
+namespace gpu::tuning {
+
+// The settings that the core reads.
+inline egp_tuning settings() {
+    egp_tuning settings{};
+    settings.cholesky_block = 256;
+    settings.cholesky_leaf = EGP_MAX_POTRF_ORDER;
+    settings.standard_form_leaf = 1024;
+    settings.tridiagonal_block = 32;
+    settings.leaf_width = 16;
+    settings.back_transform_block = 512;
+    settings.host_potrf_from = 0;
+    settings.host_leaves_from = 0;
+    settings.host_deflate_from = 0;
+    return settings;
+}
+
+// A kernel that can split its sums does so until each compute unit has this many blocks.
+constexpr int BLOCKS_PER_UNIT = 4;
+
+// symv takes large tiles once there are this many of them for each compute unit.
+constexpr int SYMV_LARGE_TILES_PER_UNIT = 8;
+
+// gemv: fewest elements that a thread sums before blocks share an output.
+constexpr int GEMV_LEAST_RUN = 16;
+
+// Products: fewest inner indices that a block sums when the inner dimension is split.
+constexpr int PRODUCT_LEAST_DEPTH = 128;
+// The vendor's BLAS takes a gemm from this many multiply-adds, and a rank update from this rank.
+constexpr double VENDOR_GEMM_FROM = 1e8;
+constexpr int64_t VENDOR_RANK_FROM = 257;
+
+} // namespace gpu::tuning
