@@ -43,11 +43,11 @@ static void release(void *state, egp_memory memory, void *data) {
 
 static egp_status transfer(egp_context *ctx, egp_view from, egp_view to) {
     (void)ctx;
-    const size_t column_bytes = (size_t)(from.rows * egp_type_size(from.type));
+    const int64_t size = egp_type_size(from.type);
 #pragma omp parallel for if (worth_threads(from))
     for (int64_t j = 0; j < from.cols; j++) {
-        memmove(egp_block(to, 0, j, to.rows, 1).data, egp_block(from, 0, j, from.rows, 1).data,
-                column_bytes);
+        memmove((char *)to.data + j * to.ld * size, (const char *)from.data + j * from.ld * size,
+                (size_t)(from.rows * size));
     }
     return EGP_OK;
 }

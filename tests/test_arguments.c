@@ -72,6 +72,11 @@ static void bad_shapes_and_options(egp_type type) {
     expect_solved(tested, &p, overwriting());
 }
 
+static egp_view claiming(egp_view a, int64_t rows, int64_t cols) {
+    a.ld = rows;
+    return egp_block(a, 0, 0, rows, cols);
+}
+
 /* No element may be read: the views claim far more than is there. */
 static void huge_orders(egp_type type) {
     static const int64_t orders[] = {3000000, INT_MAX, INT64_C(1) << 32, INT64_MAX};
@@ -79,11 +84,10 @@ static void huge_orders(egp_type type) {
     const call valid = prepare_call(&p, overwriting());
     for (int i = 0; i < COUNT(orders); i++) {
         call c = valid;
-        egp_view *views[] = {&c.a.view, &c.b.view, &c.x.view, &c.w.view};
-        for (int k = 0; k < COUNT(views); k++) {
-            views[k]->rows = views[k]->ld = orders[i];
-            views[k]->cols = views[k] == &c.w.view ? 1 : orders[i];
-        }
+        c.a.view = claiming(c.a.view, orders[i], orders[i]);
+        c.b.view = claiming(c.b.view, orders[i], orders[i]);
+        c.w.view = claiming(c.w.view, orders[i], 1);
+        c.x.view = claiming(c.x.view, orders[i], orders[i]);
         EXPECT_FAILURE(tested, make_call(tested, &c), EGP_NO_MEMORY, "out of memory");
         expect_inputs_intact(&valid);
         egp_view view;
