@@ -80,6 +80,12 @@ static bool is_selected(const char *name) {
     return !*patterns;
 }
 
+/* Each kind of device draws its own sample, so that together they cover more. */
+static bool is_sampled(const char *name) {
+    const uint64_t draw = hash_name(name) ^ hash_name(egp_device(tested)->device);
+    return draw % (uint64_t)environment_number("EIGENPORT_TEST_ONE_IN", 1) == 0;
+}
+
 void add_case(case_function *function, const void *parameters, size_t size, int64_t order,
               const char *format, ...) {
     if (case_count == MOST_CASES || size > PARAMETER_SIZE) {
@@ -105,7 +111,7 @@ void add_case(case_function *function, const void *parameters, size_t size, int6
         skip_this_case(skip_reason);
     } else if (order > environment_number("EIGENPORT_TEST_MAX_ORDER", INT64_MAX)) {
         skip_this_case("above EIGENPORT_TEST_MAX_ORDER");
-    } else if (hash_name(added->name) % (uint64_t)environment_number("EIGENPORT_TEST_ONE_IN", 1)) {
+    } else if (!is_sampled(added->name)) {
         skip_this_case("not in the sample of EIGENPORT_TEST_ONE_IN");
     } else {
         case_count++;

@@ -36,31 +36,41 @@ test_program = executable('eigenport-tests',
   dependencies: [accuracy_dependency, matrix_file_dependency, check, dependency('threads')],
 )
 
-# Each row is a label, what it needs built, and its environment.
-configurations = [
-  ['cpu', [], {'EIGENPORT_TEST_BACKEND': 'cpu'}],
-  ['reference', [], {'EIGENPORT_TEST_BACKEND': 'reference', 'EIGENPORT_TEST_MAX_ORDER': '200'}],
-]
+# Each suite, with the largest order and the one-in-how-many that a slow emulator has time for.
+suites = {
+  'operators': ['130', '5'],
+  'solves': ['100', '14'],
+  'hard': ['50', '4'],
+  'files': ['80', '2'],
+  'api': ['70', '1'],
+}
+
+backend_runs = {
+  'cpu': {'EIGENPORT_TEST_BACKEND': 'cpu'},
+  'reference': {'EIGENPORT_TEST_BACKEND': 'reference', 'EIGENPORT_TEST_MAX_ORDER': '200'},
+}
 foreach name, _ : gpu_backends
-  configurations += [
-    [name, [], {'EIGENPORT_TEST_BACKEND': name}],
-    [name + '-portable', [], {'EIGENPORT_TEST_BACKEND': name, 'EIGENPORT_TEST_PORTABLE': '1'}],
-  ]
-endforeach
-foreach emulated : emulated_backends
-  sample = {
-    'EIGENPORT_TEST_BACKEND': emulated[1].full_path(),
-    'EIGENPORT_TEST_MAX_ORDER': '130',
-    'EIGENPORT_TEST_ONE_IN': '10',
+  backend_runs += {
+    name: {'EIGENPORT_TEST_BACKEND': name},
+    name + '-portable': {'EIGENPORT_TEST_BACKEND': name, 'EIGENPORT_TEST_PORTABLE': '1'},
   }
-  configurations += [[emulated[0], emulated[1], sample + emulated[2]]]
 endforeach
 
-foreach configuration : configurations
-  foreach suite : ['operators', 'solves', 'hard', 'files', 'api']
+foreach suite, sample : suites
+  foreach label, environment : backend_runs
     # One at a time, since two OpenMP teams on the same cores spend their time waiting.
-    test(suite, test_program, args: suite, suite: configuration[0], depends: configuration[1],
-      env: configuration[2], is_parallel: false, timeout: 900)
+    test(suite, test_program, args: suite, suite: label, env: environment, is_parallel: false,
+      timeout: 900)
+  endforeach
+  foreach emulated : emulated_backends
+    environment = {
+      'EIGENPORT_TEST_BACKEND': emulated[1].full_path(),
+      'EIGENPORT_TEST_MAX_ORDER': sample[0],
+      'EIGENPORT_TEST_ONE_IN': sample[1],
+      'OMP_NUM_THREADS': '1',
+    }
+    test(suite, test_program, args: suite, suite: emulated[0], env: environment + emulated[2],
+      depends: emulated[1], timeout: 900)
   endforeach
 endforeach
 
