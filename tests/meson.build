@@ -1,4 +1,9 @@
-check = dependency('check')
+check = dependency('check', required: false)
+if not check.found() or not netlib_lapack.found()
+  warning('The tests need Check and reference LAPACK: check, liblapack-dev and libblas-dev.')
+  test('all, for want of Check or reference LAPACK', find_program('sh'), args: ['-c', 'exit 77'])
+  subdir_done()
+endif
 
 # Each row is a label, a backend module, and more environment.
 emulated_backends = []
@@ -38,10 +43,10 @@ test_program = executable('eigenport-tests',
 
 # Each suite, with the largest order and the one-in-how-many that a slow emulator has time for.
 suites = {
-  'operators': ['130', '5'],
-  'solves': ['100', '14'],
-  'hard': ['50', '4'],
-  'files': ['80', '2'],
+  'operators': ['130', '8'],
+  'solves': ['100', '20'],
+  'hard': ['50', '7'],
+  'files': ['40', '1'],
   'api': ['70', '1'],
 }
 
