@@ -27,10 +27,12 @@ EGP_INLINE Reflector<T> make_reflector(T x0, Real<T> tail2) {
 
     double modulus = fabs(real(wide));
     Wide<T> phase = make<Wide<T>>(real(wide) < 0 ? -1 : 1);
-    if (IS_COMPLEX<T> && head2 > DBL_MIN) {
-        const double inverse = rsqrt(head2);
-        modulus = head2 * inverse;
-        phase = inverse * wide;
+    if constexpr (IS_COMPLEX<T>) {
+        // A head whose square underflows is lifted first.
+        const double lift = head2 < DBL_MIN ? 0x1p+600 : 1;
+        const double lifted2 = abs2(lift * wide);
+        phase = lifted2 > 0 ? rsqrt(lifted2) * (lift * wide) : phase;
+        modulus = real(conj(phase) * wide);
     }
     // ‖x − beta e₀‖² = 2 (‖x‖² + ‖x‖ |x₀|)
     const double scale = rsqrt(norm2 + norm * modulus);

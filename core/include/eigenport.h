@@ -114,7 +114,7 @@ typedef struct egp_eig_options {
     egp_range range;
     int64_t first, last; /* EGP_INDEX: counted from 0, both included */
     double low, high;    /* EGP_INTERVAL: low < λ <= high */
-    bool overwrite;      /* all of A and B may serve as workspace, once they are found valid */
+    bool overwrite;      /* A and B may be destroyed, once both are found finite and B definite */
 } egp_eig_options;
 
 typedef struct egp_eig_result {
