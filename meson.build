@@ -5,6 +5,7 @@ project('eigenport', 'c',
   default_options: ['c_std=c11', 'cpp_std=c++17', 'warning_level=2', 'buildtype=release'],
 )
 
+fs = import('fs')
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', language: 'c')
 math = cc.find_library('m')
@@ -19,6 +20,8 @@ public_includes = include_directories('core/include')
 core_includes = include_directories('core/include', 'core')
 
 subdir('backend_cpu')
+subdir('backend_hip')
+subdir('backend_cuda')
 subdir('core')
 
 # The library looks for backend modules in its own directory, so both are built in this one.
@@ -32,5 +35,22 @@ libeigenport = shared_library('eigenport', core_sources,
 )
 eigenport = declare_dependency(link_with: libeigenport, include_directories: public_includes)
 
+import('pkgconfig').generate(libeigenport,
+  description: 'Generalized symmetric and Hermitian eigensolver for CPUs and GPUs')
+
+gpu_modules = []
+foreach name, backend : gpu_backends
+  gpu_modules += shared_library('eigenport-' + name, backend['objects'],
+    link_with: libeigenport,
+    dependencies: [backend['dependencies'], cc.find_library('stdc++'), math, dl],
+    link_args: '-Wl,--version-script=' + gpu_exports,
+    link_depends: gpu_exports,
+    install_rpath: ':'.join(['$ORIGIN'] + backend['library_dirs']),
+    install: true,
+  )
+endforeach
+
 subdir('tools')
 subdir('tests')
+
+summary('Backends', linked_backends + gpu_backends.keys(), list_sep: ', ')
