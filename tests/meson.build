@@ -7,6 +7,7 @@ endif
 
 # Each row is a label, a backend module, and more environment.
 emulated_backends = []
+subdir('emulator')
 
 # Debian's static archives of the reference libraries, with every symbol of theirs hidden.
 lapack_oracle = shared_library('lapack-oracle', 'lapack_oracle.c',
