@@ -3,8 +3,11 @@
 
 #include "hip_names.h"
 
+#include <cuda_pipeline_primitives.h>
 #include <cuda_runtime.h>
 #include <nvtx3/nvToolsExt.h>
+
+#include <cstdint>
 
 #define EGP_BLAS_HEADER <cublas_v2.h>
 #define EGP_DYNAMIC_LDS(type, name) extern __shared__ type name[];
@@ -42,6 +45,31 @@ __device__ inline bool native_mma([[maybe_unused]] double (&c)[4],
 #else
     return false;
 #endif
+}
+
+__device__ inline uint64_t load_word(const uint64_t *word) {
+    uint64_t value;
+    asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
+    return value;
+}
+
+__device__ inline void store_word(uint64_t *word, uint64_t value) {
+    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(word), "l"(value) : "memory");
+}
+
+__device__ inline void pause_polling() {}
+
+__device__ inline void start_lds_copy(double2 *to, const double2 *from) {
+    __pipeline_memcpy_async(to, from, sizeof *to);
+}
+
+__device__ inline void finish_lds_copies() {
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+}
+
+inline size_t lds_capacity(const cudaDeviceProp &device) {
+    return device.sharedMemPerBlockOptin;
 }
 
 template <class... Parameters, class... Arguments>

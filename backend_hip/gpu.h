@@ -8,15 +8,25 @@
 
 namespace gpu {
 
+// Pinned buffers that pageable host memory passes through, made on first use.
+struct Staging {
+    static constexpr int COUNT = 2;
+    void *buffers[COUNT];
+    hipEvent_t last_use[COUNT];
+    int next;
+};
+
 struct State {
     int device, callers_device;
     int units, lanes;
-    bool portable, matrix_unit;
+    size_t lds_bytes;
+    bool portable, matrix_unit, cooperative;
 
     hipStream_t own_streams[EGP_QUEUE_COUNT], streams[EGP_QUEUE_COUNT];
     hipEvent_t joins[EGP_QUEUE_COUNT];
     hipEvent_t *stamps;
     size_t stamp_count;
+    Staging staging;
     void *blas[EGP_QUEUE_COUNT]; // vendor_blas.hip's handles, made on first use
 };
 
@@ -67,9 +77,17 @@ egp_status with_type(egp_context *ctx, egp_type type, Launcher launcher) {
 EGP_OPERATORS(EGP_DECLARE_OPERATOR)
 #undef EGP_DECLARE_OPERATOR
 
+egp_status transfer(egp_context *ctx, egp_view from, egp_view to);
+void close_staging(Staging &staging);
+
 // The most elements of scratch that each file's operators take at order n.
 int64_t partial_sums_scratch(const State &state, int64_t n);
 int64_t symv_scratch(int64_t n);
 int64_t panel_scratch(int64_t n);
+// These take bytes.
+int64_t band_panel_scratch(egp_type type, int64_t n);
+int64_t tridiagonalize_scratch(egp_type type, int64_t n);
+int64_t chase_scratch(egp_type type, int64_t n);
+int64_t chase_back_scratch(egp_type type, int64_t n);
 
 } // namespace gpu

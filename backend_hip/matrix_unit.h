@@ -33,7 +33,7 @@ EGP_INLINE void real_mma(double (&c)[4], const double (&a)[4], const double (&b)
 
 // A lane's N elements, with real and imaginary parts apart as the instruction wants them.
 template <class T, int N>
-struct Fragment {
+struct alignas(16) Fragment {
     double part[IS_COMPLEX<T> ? 2 : 1][N];
 
     template <class From>

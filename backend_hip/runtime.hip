@@ -54,22 +54,6 @@ bool can_reach(void * /*state*/, egp_memory memory, const void *data) {
     return residence_of(data) != (memory == EGP_HOST ? Residence::Device : Residence::Pageable);
 }
 
-egp_status transfer(egp_context *ctx, egp_view from, egp_view to) {
-    const auto size = static_cast<size_t>(egp_type_size(to.type));
-    const size_t column = size * to.rows;
-    const bool contiguous = to.cols == 1 || (from.ld == to.rows && to.ld == to.rows);
-    check(ctx,
-          contiguous ? hipMemcpyAsync(to.data, from.data, column * to.cols, hipMemcpyDefault,
-                                      stream_of(ctx))
-                     : hipMemcpy2DAsync(to.data, size * to.ld, from.data, size * from.ld, column,
-                                        to.cols, hipMemcpyDefault, stream_of(ctx)),
-          "copying");
-    if (from.memory == EGP_HOST || to.memory == EGP_HOST) {
-        check(ctx, hipStreamSynchronize(stream_of(ctx)), "running queued work");
-    }
-    return egp_call_status(ctx);
-}
-
 void set_stream(void *opaque, void *stream) {
     State &state = cast(opaque);
     state.streams[EGP_MAIN_QUEUE] =
@@ -80,10 +64,10 @@ void *stream(void *state, egp_queue queue) {
     return cast(state).streams[queue];
 }
 
-egp_status join(egp_context *ctx, egp_queue queue) {
+egp_status join(egp_context *ctx, egp_queue queue, egp_queue other) {
     const State &state = state_of(ctx);
-    check(ctx, hipEventRecord(state.joins[queue], state.streams[1 - queue]), "joining streams");
-    return check(ctx, hipStreamWaitEvent(state.streams[queue], state.joins[queue], 0),
+    check(ctx, hipEventRecord(state.joins[other], state.streams[other]), "joining streams");
+    return check(ctx, hipStreamWaitEvent(state.streams[queue], state.joins[other], 0),
                  "joining streams");
 }
 
@@ -117,10 +101,12 @@ double seconds_between(void *opaque, size_t start_slot, size_t stop_slot) {
     return milliseconds / 1e3;
 }
 
-size_t operator_scratch(void *state, egp_type type, int64_t n) {
-    constexpr size_t ALIGNMENT_SLACK = 2048;
-    const int64_t elements = std::max(partial_sums_scratch(cast(state), n), panel_scratch(n));
-    return static_cast<size_t>(elements * egp_type_size(type)) + ALIGNMENT_SLACK;
+size_t operator_scratch(void *state, egp_queue queue, egp_type type, int64_t n) {
+    constexpr int64_t ALIGNMENT_SLACK = 2048;
+    const int64_t size = egp_type_size(type);
+    const int64_t either = std::max(partial_sums_scratch(cast(state), n) * size, band_panel_scratch(type, n));
+    const int64_t main_only = std::max({panel_scratch(n) * size, tridiagonalize_scratch(type, n), chase_scratch(type, n), chase_back_scratch(type, n)});
+    return static_cast<size_t>(std::max(either, queue == EGP_MAIN_QUEUE ? main_only : 0) + ALIGNMENT_SLACK);
 }
 
 void close(void *opaque) {
@@ -129,6 +115,7 @@ void close(void *opaque) {
     if constexpr (vendor::BUILT) {
         vendor::close(state);
     }
+    close_staging(state.staging);
     for (size_t i = 0; i < state.stamp_count; i++) {
         (void)hipEventDestroy(state.stamps[i]);
     }
@@ -151,11 +138,11 @@ void create_queues(egp_context *ctx, State &state) {
     int lowest = 0, highest = 0;
     check(ctx, hipDeviceGetStreamPriorityRange(&lowest, &highest), "opening the device");
     for (int queue = 0; queue < EGP_QUEUE_COUNT; queue++) {
-        const bool side = queue == EGP_SIDE_QUEUE;
+        const bool is_main = queue == EGP_MAIN_QUEUE;
         check(ctx,
               hipStreamCreateWithPriority(&state.own_streams[queue],
-                                          side ? hipStreamNonBlocking : hipStreamDefault,
-                                          side ? highest : 0),
+                                          is_main ? hipStreamDefault : hipStreamNonBlocking,
+                                          queue == EGP_SIDE_QUEUE ? highest : 0),
               "opening the device");
         check(ctx, hipEventCreateWithFlags(&state.joins[queue], hipEventDisableTiming),
               "opening the device");
@@ -172,6 +159,8 @@ void describe(egp_context *ctx, State &state, egp_device_info &info) {
     check(ctx, hipRuntimeGetVersion(&version), "opening the device");
     state.units = device.multiProcessorCount;
     state.lanes = device.warpSize;
+    state.lds_bytes = lds_capacity(device);
+    state.cooperative = device.cooperativeLaunch != 0;
     state.matrix_unit = !state.portable && has_matrix_unit(device);
 
     info.backend = EGP_BACKEND_NAME;
@@ -194,7 +183,6 @@ void fill_table(egp_backend &backend) {
 #define EGP_INSTALL(name) backend.operators.name = name;
     EGP_OPERATORS(EGP_INSTALL)
     backend.batched = EGP_OPERATOR_BIT(gemm) | EGP_OPERATOR_BIT(syrk) | EGP_OPERATOR_BIT(syr2k);
-    backend.tuning = tuning::settings();
     backend.allocate = allocate;
     backend.release = release;
     backend.transfer = transfer;
@@ -242,5 +230,6 @@ egp_status egp_open_backend(egp_context *ctx, const egp_context_options *options
     gpu::create_queues(ctx, *state);
     gpu::describe(ctx, *state, backend->info);
     gpu::leave(state);
+    backend->tuning = gpu::tuning::settings(state->matrix_unit);
     return egp_call_status(ctx);
 }

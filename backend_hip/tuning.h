@@ -7,7 +7,7 @@
 namespace gpu::tuning {
 
 // The settings that the core reads.
-inline egp_tuning settings() {
+inline egp_tuning settings(bool matrix_unit) {
     egp_tuning settings{};
     settings.cholesky_block = 256;
     settings.cholesky_leaf = EGP_MAX_POTRF_ORDER;
@@ -15,6 +15,11 @@ inline egp_tuning settings() {
     settings.tridiagonal_block = 32;
     settings.leaf_width = 16;
     settings.back_transform_block = 512;
+    settings.two_stage_values_from = 2300;
+    // Without a matrix unit, the second back-transformation costs more than two stages save.
+    settings.two_stage_vectors_from = matrix_unit ? 2600 : 0;
+    settings.band_look_ahead_from = 3000;
+    settings.most_resident_blocks = 0;
     settings.host_potrf_from = 0;
     settings.host_leaves_from = 0;
     settings.host_deflate_from = 0;
@@ -35,5 +40,17 @@ constexpr int PRODUCT_LEAST_DEPTH = 128;
 // The vendor's BLAS takes a gemm from this many multiply-adds, and a rank update from this rank.
 constexpr double VENDOR_GEMM_FROM = 1e8;
 constexpr int64_t VENDOR_RANK_FROM = 257;
+
+// On-chip tridiagonalization: the order up to which one block does it all, and beyond that the
+// fewest columns for a block.
+constexpr int ONE_BLOCK_ORDER = 96;
+constexpr int LEAST_RESIDENT_COLUMNS = 8;
+
+// chase_back: groups of eight sweeps that a block applies in one launch.
+constexpr int CHASE_BACK_RUN = 32;
+
+// Pageable host memory is copied through pinned buffers of this size, from this many bytes.
+constexpr size_t STAGING_BYTES = size_t{16} << 20;
+constexpr size_t STAGING_FROM = size_t{1} << 20;
 
 } // namespace gpu::tuning

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { ALIGNMENT = 256 };
+enum { ALIGNMENT = 256, COLUMN_ALIGNMENT = 64 };
 
 struct egp_slab {
     char *data;
@@ -21,10 +21,6 @@ static size_t capacity(const egp_arena *arena) {
 
 static int current_arena(const egp_context *ctx) {
     return ctx->operator_depth > 0 ? (int)ctx->queue : EGP_ALGORITHM_ARENA;
-}
-
-static int queue_count(const egp_context *ctx) {
-    return ctx->backend.join ? EGP_QUEUE_COUNT : 1;
 }
 
 size_t egp_workspace_held(const egp_context *ctx) {
@@ -96,6 +92,11 @@ egp_view egp_scratch(egp_context *ctx, egp_type type, int64_t rows, int64_t cols
     return take(ctx, current_arena(ctx), type, rows, cols);
 }
 
+egp_view egp_aligned_scratch(egp_context *ctx, egp_type type, int64_t rows, int64_t cols) {
+    const int64_t unit = COLUMN_ALIGNMENT / egp_type_size(type);
+    return egp_rows(egp_scratch(ctx, type, egp_ceil_div(rows, unit) * unit, cols), 0, rows);
+}
+
 egp_view egp_host_scratch(egp_context *ctx, egp_type type, int64_t rows, int64_t cols) {
     return take(ctx, EGP_HOST_ARENA, type, rows, cols);
 }
@@ -109,22 +110,13 @@ void egp_release(egp_context *ctx, egp_mark mark) {
     ctx->arenas[EGP_HOST_ARENA].used = mark.host;
 }
 
-static void reserve(egp_context *ctx, int arena, size_t bytes) {
-    if (egp_running(ctx) && bytes > capacity(&ctx->arenas[arena])) {
-        free_slabs(ctx, arena, &ctx->arenas[arena].slab);
-        grow(ctx, arena, bytes);
+void egp_reserve_workspace(egp_context *ctx, const size_t *bytes) {
+    for (int arena = EGP_ALGORITHM_ARENA; arena >= 0 && egp_running(ctx); arena--) {
+        if (bytes[arena] > capacity(&ctx->arenas[arena])) {
+            free_slabs(ctx, arena, &ctx->arenas[arena].slab);
+            grow(ctx, arena, bytes[arena]);
+        }
     }
-}
-
-void egp_reserve_workspace(egp_context *ctx, size_t algorithm, size_t per_queue) {
-    reserve(ctx, EGP_ALGORITHM_ARENA, algorithm);
-    for (int queue = 0; queue < queue_count(ctx); queue++) {
-        reserve(ctx, queue, per_queue);
-    }
-}
-
-size_t egp_workspace_total(const egp_context *ctx, size_t algorithm, size_t per_queue) {
-    return egp_saturating_add(algorithm, (size_t)queue_count(ctx) * per_queue);
 }
 
 void egp_rewind_workspace(egp_context *ctx) {

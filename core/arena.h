@@ -16,12 +16,12 @@ typedef struct egp_mark {
 /* egp_release gives back all scratch taken since the mark. */
 egp_mark egp_mark_scratch(egp_context *ctx);
 void egp_release(egp_context *ctx, egp_mark mark);
+/* As egp_scratch, with every column starting on a boundary that suits wide loads. */
+egp_view egp_aligned_scratch(egp_context *ctx, egp_type type, int64_t rows, int64_t cols);
 egp_view egp_host_scratch(egp_context *ctx, egp_type type, int64_t rows, int64_t cols);
 
-/* Allocates, before any work, `algorithm` bytes and `per_queue` bytes for each queue's operators.
- */
-void egp_reserve_workspace(egp_context *ctx, size_t algorithm, size_t per_queue);
-size_t egp_workspace_total(const egp_context *ctx, size_t algorithm, size_t per_queue);
+/* Allocates before any work. `bytes` has the size of each arena in the backend's memory. */
+void egp_reserve_workspace(egp_context *ctx, const size_t *bytes);
 /* At the end of a call: empties the arenas, and frees the slabs they outgrew. */
 void egp_rewind_workspace(egp_context *ctx);
 void egp_drop_workspace(egp_context *ctx);

@@ -155,9 +155,9 @@ void egp_use_queue(egp_context *ctx, egp_queue queue) {
     ctx->queue = ctx->backend.join ? queue : EGP_MAIN_QUEUE;
 }
 
-void egp_join(egp_context *ctx, egp_queue queue) {
+void egp_join(egp_context *ctx, egp_queue queue, egp_queue other) {
     if (egp_running(ctx) && ctx->backend.join) {
-        ctx->backend.join(ctx, queue);
+        ctx->backend.join(ctx, queue, other);
     }
 }
 

@@ -12,8 +12,8 @@
 
 #include <eigenport/backend.h>
 
-/* Operators on the two queues overlap in time, so each queue has an arena for their scratch. */
-enum { EGP_ALGORITHM_ARENA = EGP_QUEUE_COUNT, EGP_HOST_ARENA, EGP_ARENA_COUNT };
+/* Operators on the main and side queues overlap in time, so each has an arena for their scratch. */
+enum { EGP_ALGORITHM_ARENA = EGP_COPY_QUEUE, EGP_HOST_ARENA, EGP_ARENA_COUNT };
 
 struct egp_context {
     egp_backend backend;
@@ -47,8 +47,8 @@ static inline bool egp_running(const egp_context *ctx) {
 
 /* Later operators go to `queue`. */
 void egp_use_queue(egp_context *ctx, egp_queue queue);
-/* Later work on `queue` waits for all that the other queue holds now. */
-void egp_join(egp_context *ctx, egp_queue queue);
+/* Later work on `queue` waits for all that `other` holds now. */
+void egp_join(egp_context *ctx, egp_queue queue, egp_queue other);
 /* Later calls of `op` run on the host if 0 < from <= size. */
 void egp_place(egp_context *ctx, egp_operator op, int64_t from, int64_t size);
 

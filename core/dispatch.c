@@ -6,9 +6,14 @@
 
 #define BIT EGP_OPERATOR_BIT
 
+#define PANEL_STEPS (BIT(householder) | BIT(symv) | BIT(gemv) | BIT(adjoint))
+
 /* What each fused operator stands in for; 0 for a required operator. */
 static const egp_operator_set bypasses[EGP_OPERATOR_COUNT] = {
-    [EGP_OP_tridiagonal_panel] = BIT(householder) | BIT(symv) | BIT(gemv) | BIT(adjoint),
+    [EGP_OP_tridiagonal_panel] = PANEL_STEPS,
+    [EGP_OP_tridiagonalize] = PANEL_STEPS | BIT(tridiagonal_panel) | BIT(syr2k),
+    [EGP_OP_band_panel] =
+        BIT(householder) | BIT(gemv) | BIT(gemm) | BIT(trsm) | BIT(axpby) | BIT(clear_upper),
 };
 
 static bool is_in(egp_operator_set set, egp_operator op) {
@@ -45,7 +50,8 @@ void *egp_user_data(const egp_context *ctx) {
     return ctx ? ctx->user_data : NULL;
 }
 
-bool egp_can_fuse(const egp_context *ctx, egp_operator op) {
+/* Whether a fused operator exists, and bypasses no replacement. */
+static bool can_fuse(const egp_context *ctx, egp_operator op) {
 #define PRESENT(name) | (ctx->operators.name ? BIT(name) : 0)
     const egp_operator_set present = 0 EGP_OPERATORS(PRESENT);
     return is_in(present, op) && (is_in(ctx->replaced, op) || !(ctx->replaced & bypasses[op]));
@@ -121,7 +127,7 @@ void egp_begin_call(egp_call *call, bool holds, const char *rule) {
         fail_rule(call, rule);
     }
     /* Sizing takes the composed path, which needs at least the fused one's scratch. */
-    if (bypasses[call->op] && (ctx->sizing || !egp_can_fuse(ctx, call->op))) {
+    if (bypasses[call->op] && (ctx->sizing || !can_fuse(ctx, call->op))) {
         call->status = EGP_DECLINED;
         return;
     }

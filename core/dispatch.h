@@ -43,7 +43,4 @@ void egp_begin_call(egp_call *call, bool holds, const char *rule);
 bool egp_next_call(egp_call *call);
 egp_status egp_end_call(egp_call *call);
 
-/* Whether a fused operator exists, and bypasses no replacement. */
-bool egp_can_fuse(const egp_context *ctx, egp_operator op);
-
 #endif

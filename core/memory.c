@@ -54,8 +54,10 @@ egp_status egp_transfer(egp_context *ctx, egp_view from, egp_view to) {
                  ") must agree in shape, batch and type",
                  from.rows, from.cols, to.rows, to.cols);
     }
+    const bool within_host = from.memory == EGP_HOST && to.memory == EGP_HOST;
+    const egp_backend *backend = within_host && ctx->host.transfer ? &ctx->host : &ctx->backend;
     for (int64_t k = 0; egp_running(ctx) && !egp_is_empty(to) && k < to.batch; k++) {
-        ctx->backend.transfer(ctx, egp_member(from, k), egp_member(to, k));
+        backend->transfer(ctx, egp_member(from, k), egp_member(to, k));
     }
     return egp_leave(ctx);
 }

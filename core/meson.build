@@ -24,6 +24,7 @@ core_sources = files(
   'settings.c',
   'view.c',
   'dense/back_transform.c',
+  'dense/band.c',
   'dense/cholesky.c',
   'dense/divide_conquer.c',
   'dense/eig.c',
@@ -31,6 +32,7 @@ core_sources = files(
   'dense/scaling.c',
   'dense/spectrum.c',
   'dense/standard_form.c',
+  'dense/standard_problem.c',
   'dense/tridiagonalize.c',
 )
 

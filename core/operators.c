@@ -101,15 +101,22 @@ egp_status egp_gemm(egp_context *ctx, egp_trans trans_a, egp_trans trans_b, doub
              trans_a, trans_b, alpha, a, b, beta, c);
 }
 
+egp_status egp_symm(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta,
+                    egp_view c) {
+    const egp_operand operands[] = {IN(a, LIKE_FIRST), IN(b, LIKE_FIRST), OUT(c, LIKE_FIRST)};
+    DISPATCH(symm, shaped(a, b.rows, b.rows) && shaped(c, b.rows, b.cols), alpha, a, b, beta, c);
+}
+
 egp_status egp_syrk(egp_context *ctx, double alpha, egp_view a, double beta, egp_view c) {
     const egp_operand operands[] = {IN(a, LIKE_FIRST), OUT(c, LIKE_FIRST)};
-    DISPATCH(syrk, shaped(c, a.rows, a.rows), alpha, a, beta, c);
+    DISPATCH(syrk, c.rows == a.rows && c.cols <= c.rows, alpha, a, beta, c);
 }
 
 egp_status egp_syr2k(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta,
                      egp_view c) {
     const egp_operand operands[] = {IN(a, LIKE_FIRST), IN(b, LIKE_FIRST), OUT(c, LIKE_FIRST)};
-    DISPATCH(syr2k, shaped(b, a.rows, a.cols) && shaped(c, a.rows, a.rows), alpha, a, b, beta, c);
+    DISPATCH(syr2k, shaped(b, a.rows, a.cols) && c.rows == a.rows && c.cols <= c.rows, alpha, a, b,
+             beta, c);
 }
 
 egp_status egp_trsm(egp_context *ctx, egp_side side, egp_trans trans, egp_view l, egp_view b) {
@@ -149,6 +156,17 @@ egp_status egp_apply_phase(egp_context *ctx, egp_view phase, egp_view z, egp_vie
     const egp_operand operands[] = {IN(phase, LIKE_FIRST), IN(z, REAL_OF_FIRST),
                                     OUT(x, LIKE_FIRST)};
     DISPATCH(apply_phase, vector(phase, x.rows) && shaped(z, x.rows, x.cols), phase, z, x);
+}
+
+egp_status egp_chase(egp_context *ctx, egp_view a, egp_view r, egp_view sub) {
+    const egp_operand operands[] = {OUT(a, LIKE_FIRST), IN(r, LIKE_FIRST), OUT(sub, LIKE_FIRST)};
+    DISPATCH(chase, square(a) && shaped(r, EGP_BANDWIDTH, a.rows) && vector(sub, a.rows), a, r,
+             sub);
+}
+
+egp_status egp_chase_back(egp_context *ctx, egp_view a, egp_view x) {
+    const egp_operand operands[] = {IN(a, LIKE_FIRST), OUT(x, LIKE_FIRST)};
+    DISPATCH(chase_back, shaped(a, x.rows, x.rows), a, x);
 }
 
 egp_status egp_solve_leaves(egp_context *ctx, egp_view d, egp_view e, egp_view q, egp_view info) {
@@ -191,4 +209,17 @@ egp_status egp_tridiagonal_panel(egp_context *ctx, egp_view a, egp_view sub, egp
     const egp_operand operands[] = {OUT(w, LIKE_FIRST), OUT(a, LIKE_FIRST), OUT(sub, LIKE_FIRST)};
     DISPATCH(tridiagonal_panel,
              square(a) && w.rows == a.rows && w.cols < a.rows && vector(sub, w.cols), a, sub, w);
+}
+
+egp_status egp_tridiagonalize(egp_context *ctx, egp_view a, egp_view sub) {
+    const egp_operand operands[] = {OUT(a, LIKE_FIRST), OUT(sub, LIKE_FIRST)};
+    DISPATCH(tridiagonalize, square(a) && vector(sub, a.rows), a, sub);
+}
+
+egp_status egp_band_panel(egp_context *ctx, egp_view p, egp_view r, egp_view u) {
+    const egp_operand operands[] = {OUT(p, LIKE_FIRST), OUT(r, LIKE_FIRST), OUT(u, LIKE_FIRST)};
+    DISPATCH(band_panel,
+             p.cols == EGP_BANDWIDTH && shaped(r, egp_min(p.rows, p.cols), p.cols) &&
+                 shaped(u, p.rows, p.cols),
+             p, r, u);
 }

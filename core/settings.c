@@ -12,10 +12,12 @@ static const struct setting {
     size_t offset;
     int64_t least, most;
 } settings[] = {
-    SETTING(cholesky_block, 1, INT32_MAX),      SETTING(cholesky_leaf, 1, INT32_MAX),
-    SETTING(standard_form_leaf, 1, INT32_MAX),  SETTING(tridiagonal_block, 1, INT32_MAX),
-    SETTING(leaf_width, 1, EGP_MAX_LEAF_WIDTH), SETTING(back_transform_block, 1, INT32_MAX),
-    SETTING(host_potrf_from, 0, INT64_MAX),     SETTING(host_leaves_from, 0, INT64_MAX),
+    SETTING(cholesky_block, 1, INT32_MAX),        SETTING(cholesky_leaf, 1, INT32_MAX),
+    SETTING(standard_form_leaf, 1, INT32_MAX),    SETTING(tridiagonal_block, 1, INT32_MAX),
+    SETTING(leaf_width, 1, EGP_MAX_LEAF_WIDTH),   SETTING(back_transform_block, 1, INT32_MAX),
+    SETTING(two_stage_values_from, 0, INT32_MAX), SETTING(two_stage_vectors_from, 0, INT32_MAX),
+    SETTING(band_look_ahead_from, 0, INT32_MAX),  SETTING(most_resident_blocks, 0, INT32_MAX),
+    SETTING(host_potrf_from, 0, INT64_MAX),       SETTING(host_leaves_from, 0, INT64_MAX),
     SETTING(host_deflate_from, 0, INT64_MAX),
 };
 
@@ -23,6 +25,10 @@ enum { SETTING_COUNT = sizeof settings / sizeof *settings };
 
 const char *egp_setting_name(int index) {
     return index >= 0 && index < SETTING_COUNT ? settings[index].name : NULL;
+}
+
+const egp_tuning *egp_current_tuning(const egp_context *ctx) {
+    return &ctx->backend.tuning;
 }
 
 static const struct setting *find(egp_context *ctx, const char *name) {

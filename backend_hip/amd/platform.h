@@ -3,6 +3,8 @@
 
 #include <hip/hip_runtime.h>
 
+#include <cstdint>
+
 #ifdef EGP_ROCTX
 #include <roctracer/roctx.h>
 #endif
@@ -45,6 +47,31 @@ inline bool has_matrix_unit(const hipDeviceProp_t & /*device*/) {
 __device__ inline bool native_mma(double (&/*c*/)[4], const double (&/*a*/)[4],
                                   const double (&/*b*/)[2]) {
     return false;
+}
+
+// Words that blocks exchange while they run: never cached, and in no order with other accesses.
+__device__ inline uint64_t load_word(const uint64_t *word) {
+    return __hip_atomic_load(word, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+}
+
+__device__ inline void store_word(uint64_t *word, uint64_t value) {
+    __hip_atomic_store(word, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+}
+
+__device__ inline void pause_polling() {
+    __builtin_amdgcn_s_sleep(1);
+}
+
+// Copies 16 bytes to LDS. They have arrived after the thread's next finish_lds_copies().
+__device__ inline void start_lds_copy(double2 *to, const double2 *from) {
+    *to = *from;
+}
+
+__device__ inline void finish_lds_copies() {}
+
+// The most LDS that one block can have.
+inline size_t lds_capacity(const hipDeviceProp_t &device) {
+    return device.sharedMemPerBlock;
 }
 
 template <class... Parameters, class... Arguments>

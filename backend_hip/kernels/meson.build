@@ -1,5 +1,9 @@
 gpu_sources = files(
   '../runtime.hip',
+  '../transfer.hip',
+  'band_panel.hip',
+  'chase.hip',
+  'chase_back.hip',
   'divide_conquer.hip',
   'elementwise.hip',
   'gemv.hip',
@@ -9,5 +13,6 @@ gpu_sources = files(
   'symv.hip',
   'triangular.hip',
   'tridiagonal_panel.hip',
+  'tridiagonalize.hip',
 )
 gpu_blas_source = files('../vendor_blas.hip')

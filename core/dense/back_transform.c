@@ -2,6 +2,11 @@
  * H₀ H₁ ... = I − V S⁻ᴴ Vᴴ, where S is the lower triangle of Vᴴ V with a unit diagonal. */
 #include "dense.h"
 
+void egp_reflector_block(egp_context *ctx, egp_view v, egp_view s) {
+    egp_gemm(ctx, EGP_ADJOINT, EGP_PLAIN, 1, v, v, 0, s);
+    egp_clear_upper(ctx, 1, s);
+}
+
 void egp_back_transform(egp_context *ctx, egp_view a, int64_t offset, egp_view x) {
     const int64_t count = a.rows - offset;
     if (count <= 0) {
@@ -15,13 +20,14 @@ void egp_back_transform(egp_context *ctx, egp_view a, int64_t offset, egp_view x
 
     for (int64_t k = (count - 1) / block * block; k >= 0; k -= block) {
         const int64_t width = egp_min(block, count - k);
-        const egp_view v = egp_below(a, offset + k, k, width);
-        const egp_view rows = egp_below(x, offset + k, 0, x.cols);
+        /* Starting at an odd row would halve the speed of the products; the row above is zero. */
+        const int64_t top = k + offset - offset % 2;
+        const egp_view v = egp_below(a, top, k, width);
+        const egp_view rows = egp_below(x, top, 0, x.cols);
         const egp_view s = egp_block(s_buffer, 0, 0, width, width);
         const egp_view w = egp_rows(w_buffer, 0, width);
 
-        egp_gemm(ctx, EGP_ADJOINT, EGP_PLAIN, 1, v, v, 0, s);
-        egp_clear_upper(ctx, 1, s);
+        egp_reflector_block(ctx, v, s);
         /* X −= V (S⁻ᴴ (Vᴴ X)) */
         egp_gemm(ctx, EGP_ADJOINT, EGP_PLAIN, 1, v, rows, 0, w);
         egp_trsm(ctx, EGP_LEFT, EGP_ADJOINT, s, w);

@@ -13,15 +13,6 @@ int32_t egp_read_info(egp_context *ctx, egp_view info) {
     return value ? *value : 0;
 }
 
-/* [A11; A21] −= [L1; L2] L1ᴴ, where A11 is the square top of the panel. */
-static void update_panel(egp_context *ctx, egp_view l, egp_view panel) {
-    const int64_t width = panel.cols;
-    const egp_view l1 = egp_rows(l, 0, width);
-    egp_syrk(ctx, -1, l1, 1, egp_rows(panel, 0, width));
-    egp_gemm(ctx, EGP_PLAIN, EGP_ADJOINT, -1, egp_below(l, width, 0, l.cols), l1, 1,
-             egp_below(panel, width, 0, width));
-}
-
 static void factor_panel(egp_context *ctx, egp_view panel, int64_t offset, egp_view info) {
     const bool device_leaf =
         ctx->backend.info.memory == EGP_DEVICE && !(ctx->on_host & EGP_OPERATOR_BIT(potrf));
@@ -38,15 +29,13 @@ static void factor_panel(egp_context *ctx, egp_view panel, int64_t offset, egp_v
     const int64_t h = egp_split(width, leaf);
     const egp_view right = egp_below(panel, h, h, width - h);
     factor_panel(ctx, egp_columns(panel, 0, h), offset, info);
-    update_panel(ctx, egp_below(panel, h, 0, h), right);
+    egp_syrk(ctx, -1, egp_below(panel, h, 0, h), 1, right);
     factor_panel(ctx, right, offset + h, info);
 }
 
-int64_t egp_factor(egp_context *ctx, egp_view b) {
+void egp_factor(egp_context *ctx, egp_view b, egp_view info) {
     const int64_t n = b.rows;
     const int64_t block = ctx->backend.tuning.cholesky_block;
-    const egp_mark mark = egp_mark_scratch(ctx);
-    const egp_view info = egp_new_info(ctx);
     egp_place(ctx, EGP_OP_potrf, ctx->backend.tuning.host_potrf_from, n);
 
     factor_panel(ctx, egp_columns(b, 0, egp_min(block, n)), 0, info);
@@ -56,18 +45,14 @@ int64_t egp_factor(egp_context *ctx, egp_view b) {
         const egp_view next = egp_below(b, k, k, width);
 
         /* The rest is queued first, because a step on the host holds up this thread. */
-        egp_join(ctx, EGP_SIDE_QUEUE);
+        egp_join(ctx, EGP_SIDE_QUEUE, EGP_MAIN_QUEUE);
         egp_syrk(ctx, -1, egp_below(done, width, 0, block), 1, egp_trailing(b, k + width));
         egp_use_queue(ctx, EGP_SIDE_QUEUE);
-        update_panel(ctx, done, next);
+        egp_syrk(ctx, -1, done, 1, next);
         factor_panel(ctx, next, k, info);
         egp_use_queue(ctx, EGP_MAIN_QUEUE);
-        egp_join(ctx, EGP_MAIN_QUEUE);
+        egp_join(ctx, EGP_MAIN_QUEUE, EGP_SIDE_QUEUE);
     }
-
-    const int64_t failed_order = egp_read_info(ctx, info);
-    egp_release(ctx, mark);
-    return failed_order;
 }
 
 egp_status egp_cholesky(egp_context *ctx, egp_view a, int64_t *failed_order) {
@@ -81,7 +66,11 @@ egp_status egp_cholesky(egp_context *ctx, egp_view a, int64_t *failed_order) {
                  "egp_cholesky: needs one square matrix, outside any operator; a is " EGP_SHAPE,
                  a.rows, a.cols);
     }
-    const int64_t order = egp_running(ctx) ? egp_factor(ctx, a) : 0;
+    const egp_view info = egp_new_info(ctx);
+    if (egp_running(ctx)) {
+        egp_factor(ctx, a, info);
+    }
+    const int64_t order = egp_read_info(ctx, info);
     if (order) {
         egp_fail(ctx, EGP_NOT_POSITIVE_DEFINITE,
                  "the matrix is not positive definite: its leading minor of order %" PRId64

@@ -22,9 +22,11 @@ typedef struct egp_scaled {
     int exponent;
 } egp_scaled;
 
-/* Copies one triangle of the caller's matrix to all of `work`, which may be the same, and scales
- * it by a power of 4 if that keeps later stages in range. Fails, before writing to the caller's
- * matrix, if it holds NaN or Inf. */
+/* Brings one triangle of the caller's matrix within the backend's reach, using `work` if need be.
+ */
+egp_view egp_fetch_triangle(egp_context *ctx, egp_triangle triangle, egp_view input, egp_view work);
+/* Copies that triangle to all of `work`, which may be the same matrix, and scales it by a power of
+ * 4 if that keeps later stages in range. Fails before writing if it holds NaN or Inf. */
 egp_scaled egp_load(egp_context *ctx, const char *name, egp_triangle triangle, egp_view input,
                     egp_view work);
 /* Scales c to a largest entry near 1, as householder and divide and conquer expect. */
@@ -35,8 +37,8 @@ void egp_normalize(egp_context *ctx, egp_scaled *c);
 /* A zeroed `info` in scratch, and its value (0 unless the context is running). */
 egp_view egp_new_info(egp_context *ctx);
 int32_t egp_read_info(egp_context *ctx, egp_view info);
-/* B = L Lᴴ in place. Returns the order of the first minor that is not positive definite, or 0. */
-int64_t egp_factor(egp_context *ctx, egp_view b);
+/* B = L Lᴴ in place. Sets info to the order of the first minor that is not positive definite. */
+void egp_factor(egp_context *ctx, egp_view b, egp_view info);
 
 /* ---- standard_form.c ---- */
 
@@ -45,11 +47,16 @@ void egp_to_standard_form(egp_context *ctx, egp_problem problem, egp_view a, egp
 /* Turns the standard problem's eigenvectors into the pencil's. */
 void egp_from_standard_form(egp_context *ctx, egp_problem problem, egp_view l, egp_view x);
 
-/* ---- tridiagonalize.c and back_transform.c ---- */
+/* ---- tridiagonalize.c, band.c and back_transform.c ---- */
 
 /* Qᴴ A Q = T, with Q = H₀ H₁ ... and Hⱼ = I − vⱼ vⱼᴴ. T's diagonal is left on A's, and its
  * subdiagonal in `sub`; vⱼ is left below the diagonal in column j. */
-void egp_tridiagonalize(egp_context *ctx, egp_view a, egp_view sub);
+void egp_reduce_in_one_stage(egp_context *ctx, egp_view a, egp_view sub);
+/* Qᴴ A Q = M, a band matrix left in a and r as the chase operator reads it. vⱼ is left in column j,
+ * from EGP_BANDWIDTH rows below the diagonal, with zeros above it within its panel. */
+void egp_reduce_to_band(egp_context *ctx, egp_view a, egp_view r);
+/* The lower triangular S with H₀ H₁ ... = I − V S⁻ᴴ Vᴴ. */
+void egp_reflector_block(egp_context *ctx, egp_view v, egp_view s);
 /* X = H₀ H₁ ... X, where vⱼ starts `offset` rows below the diagonal of a. Zeroes a above them. */
 void egp_back_transform(egp_context *ctx, egp_view a, int64_t offset, egp_view x);
 
@@ -77,5 +84,12 @@ int64_t egp_most_results(const egp_eig_problem *problem);
  * type. */
 egp_view egp_select_eigenvalues(egp_context *ctx, const egp_eig_problem *problem, egp_view d,
                                 int exponent, egp_eig_result *result);
+
+/* ---- standard_problem.c ---- */
+
+/* Returns the wanted eigenvalues of c in host scratch, and writes their eigenvectors to the first
+ * columns of x, if it is present. Overwrites c. */
+egp_view egp_solve_standard(egp_context *ctx, const egp_eig_problem *problem, egp_scaled c,
+                            egp_view x, egp_eig_result *result);
 
 #endif

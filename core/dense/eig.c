@@ -11,7 +11,12 @@ static bool may_overwrite(const egp_context *ctx, const egp_eig_problem *problem
 static egp_view work_matrix(egp_context *ctx, const egp_eig_problem *problem, egp_view input) {
     return may_overwrite(ctx, problem, input)
                ? input
-               : egp_scratch(ctx, input.type, input.rows, input.cols);
+               : egp_aligned_scratch(ctx, input.type, input.rows, input.cols);
+}
+
+static egp_scaled load_now(egp_context *ctx, const char *name, egp_triangle triangle,
+                           egp_view input, egp_view work) {
+    return egp_load(ctx, name, triangle, egp_fetch_triangle(ctx, triangle, input, work), work);
 }
 
 /* B is factored in scratch, and replaces nothing of the caller's until A has been checked too. */
@@ -22,62 +27,40 @@ static void load_pencil(egp_context *ctx, const egp_eig_problem *problem, egp_sc
     const egp_view c_home = work_matrix(ctx, problem, problem->a);
     const egp_view l_home = work_matrix(ctx, problem, b);
     const bool moves = may_overwrite(ctx, problem, b);
+    const bool uploads = problem->a.memory != c_home.memory;
     const egp_mark mark = egp_mark_scratch(ctx);
-    *l = egp_load(ctx, "B", triangle, b, moves ? egp_scratch(ctx, b.type, b.rows, b.cols) : l_home);
-
-    egp_begin_stage(ctx, EGP_STAGE_CHOLESKY);
-    result->failed_order = egp_factor(ctx, l->matrix);
+    const egp_view info = egp_new_info(ctx);
+    *l = load_now(ctx, "B", triangle, b,
+                  moves ? egp_aligned_scratch(ctx, b.type, b.rows, b.cols) : l_home);
     l->exponent /= 2;
+
+    /* A travels to the device while B is factored. */
+    egp_begin_stage(ctx, EGP_STAGE_CHOLESKY);
+    if (uploads) {
+        egp_join(ctx, EGP_COPY_QUEUE, EGP_MAIN_QUEUE);
+    }
+    egp_factor(ctx, l->matrix, info);
+    egp_begin_stage(ctx, EGP_STAGE_LOAD);
+    egp_use_queue(ctx, EGP_COPY_QUEUE);
+    const egp_view a = egp_fetch_triangle(ctx, triangle, problem->a, c_home);
+    egp_use_queue(ctx, EGP_MAIN_QUEUE);
+    if (uploads) {
+        egp_join(ctx, EGP_MAIN_QUEUE, EGP_COPY_QUEUE);
+    }
+
+    result->failed_order = egp_read_info(ctx, info);
     if (result->failed_order) {
         egp_fail(ctx, EGP_NOT_POSITIVE_DEFINITE,
                  "B is not positive definite: Cholesky fails at the leading minor of order %" PRId64
                  ". If A is, swap A and B, and for A x = λ B x invert the eigenvalues",
                  result->failed_order);
     }
-
-    egp_begin_stage(ctx, EGP_STAGE_LOAD);
-    *c = egp_load(ctx, "A", triangle, problem->a, c_home);
+    *c = egp_load(ctx, "A", triangle, a, c_home);
     if (moves) {
         egp_transfer(ctx, l->matrix, l_home);
         l->matrix = l_home;
     }
     egp_release(ctx, mark);
-}
-
-/* Returns the wanted eigenvalues in host scratch, and writes their eigenvectors to x, if present.
- */
-static egp_view solve_standard(egp_context *ctx, const egp_eig_problem *problem, egp_scaled c,
-                               egp_view x, egp_eig_result *result) {
-    const egp_view a = c.matrix;
-    const egp_view sub = egp_scratch(ctx, a.type, a.rows, 1);
-    const egp_view phase = egp_scratch(ctx, a.type, a.rows, 1);
-    const egp_view d = egp_scratch(ctx, EGP_F64, a.rows, 1);
-    const egp_view e = egp_scratch(ctx, EGP_F64, a.rows, 1);
-
-    egp_begin_stage(ctx, EGP_STAGE_TRIDIAGONALIZE);
-    const egp_view info = egp_new_info(ctx);
-    egp_normalize(ctx, &c);
-    egp_tridiagonalize(ctx, a, sub);
-    egp_real_tridiagonal(ctx, egp_diagonal(a), sub, d, e, phase, info);
-
-    egp_begin_stage(ctx, EGP_STAGE_DIVIDE_CONQUER);
-    const size_t mark = egp_mark_scratch(ctx).backend;
-    const egp_level top = egp_divide_conquer(ctx, d, e, problem->w.type, egp_is_present(x), info);
-    if (egp_read_info(ctx, info)) {
-        egp_fail(ctx, EGP_NO_CONVERGENCE,
-                 "the tridiagonal eigensolver did not converge, or an operator produced NaN");
-    }
-    const egp_view values = egp_select_eigenvalues(ctx, problem, d, c.exponent, result);
-    if (!egp_is_present(x) || ctx->status != EGP_OK) {
-        return values;
-    }
-    x = egp_columns(x, 0, result->count);
-    egp_tridiagonal_vectors(ctx, &top, phase, result->first, x);
-    egp_release(ctx, (egp_mark){mark, egp_mark_scratch(ctx).host});
-
-    egp_begin_stage(ctx, EGP_STAGE_BACK_TRANSFORM);
-    egp_back_transform(ctx, a, 1, x);
-    return values;
 }
 
 /* Where the eigenvectors are formed: in the caller's x if the backend can reach it. */
@@ -86,7 +69,7 @@ static egp_view vectors_home(egp_context *ctx, const egp_eig_problem *problem) {
     if (!egp_is_present(x) || x.memory == ctx->backend.info.memory) {
         return x;
     }
-    return egp_scratch(ctx, x.type, x.rows, egp_most_results(problem));
+    return egp_aligned_scratch(ctx, x.type, x.rows, egp_most_results(problem));
 }
 
 static void solve(egp_context *ctx, const egp_eig_problem *problem, egp_eig_result *result) {
@@ -104,11 +87,12 @@ static void solve(egp_context *ctx, const egp_eig_problem *problem, egp_eig_resu
         c.exponent += (options->problem == EGP_AX_LBX ? -2 : 2) * l.exponent;
     } else {
         const egp_view home = work_matrix(ctx, problem, problem->a);
-        c = egp_load(ctx, "A", options->triangle, problem->a, home);
+        c = load_now(ctx, "A", options->triangle, problem->a, home);
     }
+    egp_normalize(ctx, &c);
 
     const egp_view home = vectors_home(ctx, problem);
-    const egp_view values = solve_standard(ctx, problem, c, home, result);
+    const egp_view values = egp_solve_standard(ctx, problem, c, home, result);
     if (ctx->status != EGP_OK) {
         return;
     }
@@ -130,15 +114,11 @@ static void solve(egp_context *ctx, const egp_eig_problem *problem, egp_eig_resu
     egp_synchronize(ctx);
 }
 
-/* Bytes of workspace: the algorithm's, from a dry run, and what each queue's operators take. */
-struct workspace {
-    size_t algorithm, per_queue;
-};
-
-static struct workspace measure(egp_context *ctx, const egp_eig_problem *problem) {
+/* The bytes of each arena: the algorithm's from a dry run, and the operators' from the backend. */
+static void measure(egp_context *ctx, const egp_eig_problem *problem, size_t *bytes) {
     const egp_backend *backend = &ctx->backend;
     if (ctx->status != EGP_OK || problem->a.rows == 0) {
-        return (struct workspace){0};
+        return;
     }
     egp_eig_result unused;
     const egp_mark mark = egp_mark_scratch(ctx);
@@ -146,11 +126,11 @@ static struct workspace measure(egp_context *ctx, const egp_eig_problem *problem
     solve(ctx, problem, &unused);
     ctx->sizing = false;
     egp_release(ctx, mark);
-    return (struct workspace){
-        ctx->arenas[EGP_ALGORITHM_ARENA].peak,
-        backend->operator_scratch
-            ? backend->operator_scratch(backend->state, problem->a.type, problem->a.rows)
-            : 0};
+    bytes[EGP_ALGORITHM_ARENA] = ctx->arenas[EGP_ALGORITHM_ARENA].peak;
+    for (int queue = 0; backend->operator_scratch && queue < EGP_ALGORITHM_ARENA; queue++) {
+        bytes[queue] = backend->operator_scratch(backend->state, (egp_queue)queue, problem->a.type,
+                                                 problem->a.rows);
+    }
 }
 
 egp_status egp_eig(egp_context *ctx, egp_view a, egp_view b, egp_view w, egp_view x,
@@ -162,8 +142,9 @@ egp_status egp_eig(egp_context *ctx, egp_view a, egp_view b, egp_view w, egp_vie
     egp_eig_result found = {0};
     egp_enter(ctx);
     egp_check_eig_arguments(ctx, &problem);
-    const struct workspace workspace = measure(ctx, &problem);
-    egp_reserve_workspace(ctx, workspace.algorithm, workspace.per_queue);
+    size_t sizes[EGP_HOST_ARENA] = {0};
+    measure(ctx, &problem, sizes);
+    egp_reserve_workspace(ctx, sizes);
     if (egp_running(ctx) && a.rows > 0) {
         solve(ctx, &problem, &found);
     }
@@ -183,9 +164,11 @@ egp_status egp_eig_workspace(egp_context *ctx, egp_view a, egp_view b, egp_view 
     ctx->sizing = true;
     egp_check_eig_arguments(ctx, &problem);
     ctx->sizing = false;
-    const struct workspace workspace = measure(ctx, &problem);
+    size_t sizes[EGP_HOST_ARENA] = {0};
+    measure(ctx, &problem, sizes);
     if (bytes) {
-        *bytes = egp_workspace_total(ctx, workspace.algorithm, workspace.per_queue);
+        *bytes = egp_saturating_add(sizes[EGP_ALGORITHM_ARENA],
+                                    sizes[EGP_MAIN_QUEUE] + sizes[EGP_SIDE_QUEUE]);
     } else {
         egp_fail(ctx, EGP_INVALID_ARGUMENT, "egp_eig_workspace: bytes is NULL");
     }

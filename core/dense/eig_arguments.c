@@ -30,6 +30,8 @@ static void check_options(egp_context *ctx, const egp_eig_options *options, int6
         REFUSE("unknown triangle %d", (int)options->triangle);
     } else if ((unsigned)options->range > EGP_INTERVAL) {
         REFUSE("unknown range %d", (int)options->range);
+    } else if ((unsigned)options->reduction > EGP_TWO_STAGE) {
+        REFUSE("unknown reduction %d", (int)options->reduction);
     } else if (options->range == EGP_INDEX &&
                !(0 <= options->first && options->first <= options->last && options->last < n)) {
         REFUSE("the index range %" PRId64 ":%" PRId64 " needs 0 <= first <= last < n = %" PRId64,

@@ -58,12 +58,26 @@ static int excess_exponent(egp_type type, double largest, int slack) {
     return (int)egp_max(-limit, egp_min(excess, limit)) / 2 * 2;
 }
 
+egp_view egp_fetch_triangle(egp_context *ctx, egp_triangle triangle, egp_view input,
+                            egp_view work) {
+    enum { STAIRS = 16, NARROWEST_STAIR = 256 };
+    if (input.memory == work.memory) {
+        return input;
+    }
+    const int64_t n = input.rows;
+    const int64_t stair = egp_max(egp_ceil_div(n, STAIRS), NARROWEST_STAIR);
+    for (int64_t j = 0; j < n; j += stair) {
+        const int64_t cols = egp_min(stair, n - j);
+        const int64_t top = triangle == EGP_LOWER ? j : 0;
+        const int64_t rows = triangle == EGP_LOWER ? n - j : j + cols;
+        egp_transfer(ctx, egp_block(input, top, j, rows, cols),
+                     egp_block(work, top, j, rows, cols));
+    }
+    return work;
+}
+
 egp_scaled egp_load(egp_context *ctx, const char *name, egp_triangle triangle, egp_view input,
                     egp_view work) {
-    if (input.memory != work.memory) {
-        egp_transfer(ctx, input, work);
-        input = work;
-    }
     const struct survey found = survey(ctx, triangle, input);
     if (found.bad_column >= 0) {
         fail_not_finite(ctx, name, triangle, input, found.bad_column);

@@ -6,7 +6,7 @@
  * nearby A; either triangle alone is not, when B is ill-conditioned. */
 static void reduce_leaf(egp_context *ctx, egp_problem problem, egp_view a, egp_view l) {
     const egp_mark mark = egp_mark_scratch(ctx);
-    const egp_view c = egp_scratch(ctx, a.type, a.rows, a.cols);
+    const egp_view c = egp_aligned_scratch(ctx, a.type, a.rows, a.cols);
     egp_mirror(ctx, EGP_LOWER, 1, a, c);
     if (problem == EGP_AX_LBX) {
         egp_trsm(ctx, EGP_RIGHT, EGP_ADJOINT, l, c);

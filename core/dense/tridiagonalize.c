@@ -42,15 +42,18 @@ static void compose_panel(egp_context *ctx, egp_view a, egp_view sub, egp_view w
     egp_release(ctx, mark);
 }
 
-void egp_tridiagonalize(egp_context *ctx, egp_view a, egp_view sub) {
+void egp_reduce_in_one_stage(egp_context *ctx, egp_view a, egp_view sub) {
     const int64_t n = a.rows;
     const int64_t block = egp_min(ctx->backend.tuning.tridiagonal_block, n);
     const egp_mark mark = egp_mark_scratch(ctx);
-    const egp_view buffer = egp_scratch(ctx, a.type, n, block);
+    const egp_view buffer = egp_aligned_scratch(ctx, a.type, n, block);
     for (int64_t k = 0; k < n - 1; k += block) {
         const int64_t width = egp_min(block, n - 1 - k);
         const egp_view rest = egp_trailing(a, k);
         const egp_view w = egp_below(buffer, k, 0, width);
+        if (egp_tridiagonalize(ctx, rest, egp_below(sub, k, 0, 1)) != EGP_DECLINED) {
+            break;
+        }
         if (egp_tridiagonal_panel(ctx, rest, egp_rows(sub, k, width), w) == EGP_DECLINED) {
             compose_panel(ctx, rest, egp_rows(sub, k, width), w);
         }

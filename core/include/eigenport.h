@@ -107,6 +107,9 @@ typedef enum egp_triangle { EGP_LOWER, EGP_UPPER } egp_triangle;
 
 typedef enum egp_range { EGP_ALL, EGP_INDEX, EGP_INTERVAL } egp_range;
 
+/* How the matrix becomes tridiagonal: directly, through symv, or by way of a band. */
+typedef enum egp_reduction { EGP_AUTOMATIC, EGP_ONE_STAGE, EGP_TWO_STAGE } egp_reduction;
+
 /* Zero is the default of every field. */
 typedef struct egp_eig_options {
     egp_problem problem;
@@ -115,12 +118,14 @@ typedef struct egp_eig_options {
     int64_t first, last; /* EGP_INDEX: counted from 0, both included */
     double low, high;    /* EGP_INTERVAL: low < λ <= high */
     bool overwrite;      /* A and B may be destroyed, once both are found finite and B definite */
+    egp_reduction reduction;
 } egp_eig_options;
 
 typedef struct egp_eig_result {
-    int64_t count;        /* eigenvalues in the range, also when w or x was too small for them */
-    int64_t first;        /* index of the first of them in the whole spectrum */
-    int64_t failed_order; /* with EGP_NOT_POSITIVE_DEFINITE: order of B's first bad minor */
+    int64_t count;           /* eigenvalues in the range, also when w or x was too small for them */
+    int64_t first;           /* index of the first of them in the whole spectrum */
+    int64_t failed_order;    /* with EGP_NOT_POSITIVE_DEFINITE: order of B's first bad minor */
+    egp_reduction reduction; /* the one that ran */
 } egp_eig_result;
 
 /* Writes ascending eigenvalues to the real column w, and eigenvectors to the columns of x.

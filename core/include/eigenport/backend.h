@@ -23,14 +23,21 @@ typedef struct egp_tuning {
     int64_t tridiagonal_block;    /* panel width */
     int64_t leaf_width;           /* largest leaf of divide and conquer */
     int64_t back_transform_block; /* reflectors applied at once */
+    /* The automatic choice is two stages from this order up; 0 is never. The orders are those of
+     * 8-byte elements, and other types switch at the same size in bytes. */
+    int64_t two_stage_values_from; /* for no vectors, or at most a quarter of them */
+    int64_t two_stage_vectors_from;
+    int64_t band_look_ahead_from; /* rows left, from which the next panel overlaps the update */
+    int64_t most_resident_blocks; /* of a kernel whose blocks wait on each other; 0 is all that fit */
     /* The step runs on the host from this size up; 0 is never. */
     int64_t host_potrf_from;   /* order of the whole matrix */
     int64_t host_leaves_from;  /* order of the whole matrix */
     int64_t host_deflate_from; /* order of the merged pair */
 } egp_tuning;
 
-/* Work on one queue runs in order; the side queue overlaps the main one. */
-typedef enum egp_queue { EGP_MAIN_QUEUE, EGP_SIDE_QUEUE, EGP_QUEUE_COUNT } egp_queue;
+/* Work on one queue runs in order, and queues overlap. The side queue has priority, and the copy
+ * queue takes no operators. */
+typedef enum egp_queue { EGP_MAIN_QUEUE, EGP_SIDE_QUEUE, EGP_COPY_QUEUE, EGP_QUEUE_COUNT } egp_queue;
 
 typedef struct egp_backend {
     void *state;
@@ -42,14 +49,14 @@ typedef struct egp_backend {
     /* Aligned to 256 bytes; NULL if there is none. Host memory is for fast transfers. */
     void *(*allocate)(void *state, egp_memory memory, size_t bytes);
     void (*release)(void *state, egp_memory memory, void *data);
-    /* One member. Complete on return if either side is host memory. */
+    /* One member. On return a host source may be reused, and a host destination read. */
     egp_status (*transfer)(egp_context *ctx, egp_view from, egp_view to);
 
     /* A backend that leaves one of the rest NULL has no use for it. */
 
     void (*close)(void *state);
     /* The most that one operator takes from egp_scratch while solving a problem of order n. */
-    size_t (*operator_scratch)(void *state, egp_type type, int64_t n);
+    size_t (*operator_scratch)(void *state, egp_queue queue, egp_type type, int64_t n);
     /* Around each outermost call: make the device current, and put the caller's back. */
     void (*enter)(void *state);
     void (*leave)(void *state);
@@ -58,9 +65,9 @@ typedef struct egp_backend {
 
     void (*set_stream)(void *state, void *stream);
     void *(*stream)(void *state, egp_queue queue);
-    /* Later work on `queue` waits for all that the other queue holds now. */
-    egp_status (*join)(egp_context *ctx, egp_queue queue);
-    egp_status (*synchronize)(egp_context *ctx); /* both queues */
+    /* Later work on `queue` waits for all that `other` holds now. */
+    egp_status (*join)(egp_context *ctx, egp_queue queue, egp_queue other);
+    egp_status (*synchronize)(egp_context *ctx); /* every queue */
 
     /* Notes when the current queue gets here. Slots count up from 0, and are reused. */
     egp_status (*stamp)(egp_context *ctx, size_t slot);
@@ -75,6 +82,8 @@ typedef egp_status egp_backend_opener(egp_context *ctx, const egp_context_option
 EGP_API egp_backend_opener egp_open_backend;
 
 EGP_API void *egp_backend_state(const egp_context *ctx);
+/* With the user's settings. */
+EGP_API const egp_tuning *egp_current_tuning(const egp_context *ctx);
 /* The running call's status: EGP_OK until its first failure. */
 EGP_API egp_status egp_call_status(const egp_context *ctx);
 

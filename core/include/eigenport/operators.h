@@ -60,6 +60,7 @@ typedef enum egp_side { EGP_LEFT, EGP_RIGHT } egp_side;
 
 enum {
     EGP_MAX_POTRF_ORDER = 128,/* every backend's potrf takes this much */
+    EGP_BANDWIDTH = 32,        /* subdiagonals between the two stages of the reduction */
     EGP_MAX_LEAF_WIDTH = 32,
     EGP_MERGE_COLUMNS = 15
 };
@@ -91,9 +92,12 @@ typedef struct egp_operators {
     /* C = alpha op(A) op(B) + beta C */
     egp_status (*gemm)(egp_context *ctx, egp_trans trans_a, egp_trans trans_b, double alpha,
                        egp_view a, egp_view b, double beta, egp_view c);
-    /* C = alpha A Aᴴ + beta C, C symmetric */
+    /* C = alpha A B + beta C, A symmetric */
+    egp_status (*symm)(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta,
+                       egp_view c);
+    /* C = alpha A Aᴴ + beta C, where C is a symmetric matrix or its leading columns */
     egp_status (*syrk)(egp_context *ctx, double alpha, egp_view a, double beta, egp_view c);
-    /* C = alpha (A Bᴴ + B Aᴴ) + beta C, C symmetric */
+    /* C = alpha (A Bᴴ + B Aᴴ) + beta C, likewise */
     egp_status (*syr2k)(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta,
                         egp_view c);
     /* B = op(L)⁻¹ B or B op(L)⁻¹. L's diagonal is real, as a Cholesky factor's is. */
@@ -120,6 +124,18 @@ typedef struct egp_operators {
                                    egp_view e, egp_view phase, egp_view info);
     /* X = diag(phase) Z, where Z has X's real type. */
     egp_status (*apply_phase)(egp_context *ctx, egp_view phase, egp_view z, egp_view x);
+
+    /* -- From band to tridiagonal, with b = EGP_BANDWIDTH. -- */
+
+    /* Reduces a symmetric band matrix M of order n: Qᴴ M Q = T. With J = j − j mod b, M(i, j) is
+     * a(i, j) for j <= i < J + b, and r(i − J − b, j) from there to i = j + b; r is b × n.
+     * T's diagonal replaces a's, sub(0 ... n−2) gets its subdiagonal, and the rest of a's lower
+     * triangle stays. Q is the product, over sweeps s = 0 ... n−2 and then k = 0, 1, ..., of the
+     * householder reflectors on rows s + 1 + k b to s + (k + 1) b that chase the bulge of column
+     * s. A sweep's vectors go end to end in a(0 ... n−2−s, n−1−s), filling a's upper triangle. */
+    egp_status (*chase)(egp_context *ctx, egp_view a, egp_view r, egp_view sub);
+    /* X = Q X, for the Q that chase left above the diagonal of a. */
+    egp_status (*chase_back)(egp_context *ctx, egp_view a, egp_view x);
 
     /* -- Divide and conquer on the real tridiagonal (d, e), both EGP_F64 with n rows. A level cuts
      * 0..n into nodes of `width` rows; the last may be shorter. `merge` is n × EGP_MERGE_COLUMNS,
@@ -148,15 +164,26 @@ typedef struct egp_operators {
      * beta. Below row j, column j of the m × k W makes A − V Wᴴ − W Vᴴ the updated rest, which
      * is left to the caller. Stands in for householder, symv, gemv and adjoint. */
     egp_status (*tridiagonal_panel)(egp_context *ctx, egp_view a, egp_view sub, egp_view w);
+    /* Reduces all of the symmetric m × m A, with the results of tridiagonal_panel in every column;
+     * sub has m rows, and its last is unspecified. Stands in for that operator and syr2k too. */
+    egp_status (*tridiagonalize)(egp_context *ctx, egp_view a, egp_view sub);
+    /* P = (I − U Vᴴ) [R; 0] by householder reflectors, for P with b = EGP_BANDWIDTH columns. V, with
+     * zeros above its diagonal, replaces P; U has P's shape. R goes to the upper triangle of the
+     * min(m, b) × b r, whose other entries are unspecified. Stands in for householder, gemv, gemm,
+     * trsm, axpby and clear_upper. */
+    egp_status (*band_panel)(egp_context *ctx, egp_view p, egp_view r, egp_view u);
 } egp_operators;
 
 /* Every operator as X(name), in the table's order. */
+/* clang-format off */
 #define EGP_OPERATORS(X)                                                                           \
     X(axpby) X(adjoint) X(clear_upper) X(mirror) X(column_max)                                     \
-    X(gemv) X(symv) X(gemm) X(syrk) X(syr2k) X(trsm) X(trmm)                                       \
+    X(gemv) X(symv) X(gemm) X(symm) X(syrk) X(syr2k) X(trsm) X(trmm)                               \
     X(potrf) X(householder) X(real_tridiagonal) X(apply_phase)                                     \
+    X(chase) X(chase_back)                                                                         \
     X(solve_leaves) X(deflate) X(secular) X(merge_vectors)                                         \
-    X(tridiagonal_panel)
+    X(tridiagonal_panel) X(tridiagonalize) X(band_panel)
+/* clang-format on */
 
 /* ---- Calling ---- */
 

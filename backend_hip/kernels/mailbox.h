@@ -1,0 +1,124 @@
+// Blocks that run together and trade values.
+//
+// A message is its own flag: each 64-bit word carries 32 bits of the value and a tag, the number
+// of the step. So no fence is needed, and no data, NaN included, can look like "not yet".
+#pragma once
+
+#include "gpu.h"
+
+#include <cstring>
+
+namespace gpu {
+
+inline int64_t mailbox_bytes(egp_type type, int64_t slots) {
+    return 2 * egp_type_size(type) * slots;
+}
+
+template <class T>
+class Mailbox {
+  public:
+    Mailbox() = default;
+
+    // Empty, in the operator's scratch.
+    Mailbox(egp_context *ctx, int64_t count)
+        : words(static_cast<uint64_t *>(egp_scratch(ctx, EGP_F64, count, WORDS).data)),
+          slots(static_cast<int>(count)) {
+        if (words) {
+            check(ctx, hipMemsetAsync(words, 0, sizeof *words * WORDS * slots, stream_of(ctx)),
+                  "clearing memory");
+        }
+    }
+
+    // Tags start at 1. A slot may be written again only once its readers are known to be done.
+    EGP_INLINE void send(int slot, T value, int tag) const {
+        uint32_t halves[WORDS];
+        memcpy(halves, &value, sizeof value);
+#pragma unroll
+        for (int w = 0; w < WORDS; w++) {
+            store_word(words + w * slots + slot, static_cast<uint64_t>(tag) << 32 | halves[w]);
+        }
+    }
+
+    // Waits for slot_of(0 ... COUNT−1) with all loads in flight. A negative slot gives zero.
+    template <int COUNT, class SlotOf>
+    EGP_INLINE void receive(T (&values)[COUNT], int tag, SlotOf slot_of) const {
+        const uint64_t zero = static_cast<uint64_t>(tag) << 32;
+        for (;;) {
+            uint64_t seen[COUNT][WORDS];
+#pragma unroll
+            for (int i = 0; i < COUNT * WORDS; i++) {
+                const int slot = slot_of(i / WORDS);
+                seen[i / WORDS][i % WORDS] =
+                    slot < 0 ? zero : load_word(words + i % WORDS * slots + slot);
+            }
+            bool complete = true;
+            uint32_t halves[COUNT * WORDS];
+#pragma unroll
+            for (int i = 0; i < COUNT * WORDS; i++) {
+                complete &= static_cast<int>(seen[i / WORDS][i % WORDS] >> 32) == tag;
+                halves[i] = static_cast<uint32_t>(seen[i / WORDS][i % WORDS]);
+            }
+            if (complete) {
+                memcpy(values, halves, sizeof values);
+                return;
+            }
+            pause_polling();
+        }
+    }
+
+    EGP_INLINE T receive(int slot, int tag) const {
+        T value[1];
+        receive(value, tag, [=](int) { return slot; });
+        return value[0];
+    }
+
+  private:
+    static constexpr int WORDS = sizeof(T) / 4;
+    uint64_t *words;
+    int slots;
+};
+
+// How many blocks of the kernel can run at once, and so may wait on each other; at least 1.
+template <class Kernel>
+int64_t resident_blocks(egp_context *ctx, Kernel kernel, int threads, size_t lds_bytes) {
+    const State &state = state_of(ctx);
+    int per_unit = 0;
+    check(ctx, hipOccupancyMaxActiveBlocksPerMultiprocessor(&per_unit, kernel, threads, lds_bytes),
+          "sizing a launch");
+    const int64_t fit = state.cooperative ? std::max(per_unit * state.units, 1) : 1;
+    const int64_t most = egp_current_tuning(ctx)->most_resident_blocks;
+    return most > 0 ? std::min(fit, most) : fit;
+}
+
+// Starts all blocks together, or none: false if a shared device has less room than it reported.
+template <class Job>
+bool launch_together(egp_context *ctx, void (*kernel)(Job), int64_t blocks, int threads,
+                     size_t lds_bytes, Job job) {
+    if (egp_call_status(ctx) != EGP_OK) {
+        return true;
+    }
+    if (blocks == 1) {
+        start_kernel(kernel, grid_of(1), threads, lds_bytes, stream_of(ctx), job);
+    } else {
+        void *arguments[] = {&job};
+        const hipError_t error = hipLaunchCooperativeKernel(kernel, grid_of(blocks), grid_of(threads),
+                                                            arguments, lds_bytes, stream_of(ctx));
+        if (error == hipErrorCooperativeLaunchTooLarge) {
+            (void)hipGetLastError();
+            return false;
+        }
+        check(ctx, error, "launching a kernel");
+    }
+    check(ctx, hipGetLastError(), "launching a kernel");
+    return true;
+}
+
+// Calls launcher(T{}), which says whether it took the job.
+template <class Launcher>
+egp_status with_type_or_decline(egp_context *ctx, egp_type type, Launcher launcher) {
+    bool taken = false;
+    const egp_status status = with_type(ctx, type, [&](auto zero) { taken = launcher(zero); });
+    return status == EGP_OK && !taken ? EGP_DECLINED : status;
+}
+
+} // namespace gpu

@@ -1,0 +1,73 @@
+/* The standard problem: C = Q T Qᴴ, T = Z Λ Zᴴ, X = Q Z. */
+#include "dense.h"
+
+#include <math.h>
+
+#define BIT EGP_OPERATOR_BIT
+
+static egp_reduction choose_reduction(const egp_context *ctx, const egp_eig_problem *problem) {
+    if (problem->options.reduction != EGP_AUTOMATIC) {
+        return problem->options.reduction;
+    }
+    /* A replacement must take effect. */
+    if (ctx->replaced & (BIT(symv) | BIT(tridiagonal_panel) | BIT(tridiagonalize))) {
+        return EGP_ONE_STAGE;
+    }
+    if (ctx->replaced & (BIT(symm) | BIT(band_panel) | BIT(chase) | BIT(chase_back))) {
+        return EGP_TWO_STAGE;
+    }
+    const egp_tuning *tuning = &ctx->backend.tuning;
+    const int64_t n = problem->a.rows;
+    const bool few = !egp_is_present(problem->x) || egp_most_results(problem) <= n / 4;
+    const int64_t from = few ? tuning->two_stage_values_from : tuning->two_stage_vectors_from;
+    const double order = (double)n * sqrt((double)egp_type_size(problem->a.type) / 8);
+    return from > 0 && ceil(order) >= (double)from ? EGP_TWO_STAGE : EGP_ONE_STAGE;
+}
+
+static void reduce_in_two_stages(egp_context *ctx, egp_view a, egp_view sub) {
+    const egp_mark mark = egp_mark_scratch(ctx);
+    const egp_view r = egp_scratch(ctx, a.type, EGP_BANDWIDTH, a.rows);
+    egp_reduce_to_band(ctx, a, r);
+    egp_begin_stage(ctx, EGP_STAGE_CHASE);
+    egp_chase(ctx, a, r, sub);
+    egp_release(ctx, mark);
+}
+
+egp_view egp_solve_standard(egp_context *ctx, const egp_eig_problem *problem, egp_scaled c,
+                            egp_view x, egp_eig_result *result) {
+    const egp_view a = c.matrix;
+    const egp_view sub = egp_scratch(ctx, a.type, a.rows, 1);
+    const egp_view phase = egp_scratch(ctx, a.type, a.rows, 1);
+    const egp_view d = egp_scratch(ctx, EGP_F64, a.rows, 1);
+    const egp_view e = egp_scratch(ctx, EGP_F64, a.rows, 1);
+    const egp_view info = egp_new_info(ctx);
+    result->reduction = choose_reduction(ctx, problem);
+    const bool two_stage = result->reduction == EGP_TWO_STAGE;
+
+    egp_begin_stage(ctx, two_stage ? EGP_STAGE_BAND : EGP_STAGE_TRIDIAGONALIZE);
+    (two_stage ? reduce_in_two_stages : egp_reduce_in_one_stage)(ctx, a, sub);
+
+    egp_begin_stage(ctx, EGP_STAGE_DIVIDE_CONQUER);
+    egp_real_tridiagonal(ctx, egp_diagonal(a), sub, d, e, phase, info);
+    const size_t mark = egp_mark_scratch(ctx).backend;
+    const egp_level top = egp_divide_conquer(ctx, d, e, problem->w.type, egp_is_present(x), info);
+    if (egp_read_info(ctx, info)) {
+        egp_fail(ctx, EGP_NO_CONVERGENCE,
+                 "the tridiagonal eigensolver did not converge, or an operator produced NaN");
+    }
+    const egp_view values = egp_select_eigenvalues(ctx, problem, d, c.exponent, result);
+    if (!egp_is_present(x) || ctx->status != EGP_OK) {
+        return values;
+    }
+    x = egp_columns(x, 0, result->count);
+    egp_tridiagonal_vectors(ctx, &top, phase, result->first, x);
+    egp_release(ctx, (egp_mark){mark, egp_mark_scratch(ctx).host}); /* `values` stays */
+
+    if (two_stage) {
+        egp_begin_stage(ctx, EGP_STAGE_CHASE_BACK);
+        egp_chase_back(ctx, a, x);
+    }
+    egp_begin_stage(ctx, EGP_STAGE_BACK_TRANSFORM);
+    egp_back_transform(ctx, a, two_stage ? EGP_BANDWIDTH : 1, x);
+    return values;
+}
