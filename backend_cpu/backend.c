@@ -41,6 +41,12 @@ static void release(void *state, egp_memory memory, void *data) {
     free(data);
 }
 
+static size_t operator_scratch(void *state, egp_queue queue, egp_type type, int64_t n) {
+    (void)state;
+    const size_t bytes = (size_t)chase_columns(n) * CHASE_ROWS * (size_t)egp_type_size(type);
+    return queue == EGP_MAIN_QUEUE ? bytes + ALIGNMENT : 0;
+}
+
 static egp_status transfer(egp_context *ctx, egp_view from, egp_view to) {
     (void)ctx;
     const int64_t size = egp_type_size(from.type);
@@ -139,6 +145,7 @@ static egp_status open_host(egp_context *ctx, const egp_context_options *options
     backend->allocate = allocate;
     backend->release = release;
     backend->transfer = transfer;
+    backend->operator_scratch = operator_scratch;
     backend->stamp = stamp;
     backend->seconds_between = seconds_between;
     backend->tuning = host_tuning;

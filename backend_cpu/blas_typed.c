@@ -13,6 +13,7 @@
 #define blas_gemv FORTRAN(gemv)
 #define blas_symv SYMMETRIC(mv)
 #define blas_gemm FORTRAN(gemm)
+#define blas_symm SYMMETRIC(mm)
 #define blas_syrk SYMMETRIC(rk)
 #define blas_syr2k SYMMETRIC(r2k)
 #define blas_trsm FORTRAN(trsm)
@@ -31,6 +32,8 @@ void blas_symv(letter uplo, integer n, input alpha, input a, integer lda, input 
 void blas_gemm(letter transa, letter transb, integer m, integer n, integer k, input alpha, input a,
                integer lda, input b, integer ldb, input beta, scalar *c, integer ldc, size_t,
                size_t);
+void blas_symm(letter side, letter uplo, integer m, integer n, input alpha, input a, integer lda,
+               input b, integer ldb, input beta, scalar *c, integer ldc, size_t, size_t);
 void blas_syrk(letter uplo, letter trans, integer n, integer k, const real *alpha, input a,
                integer lda, const real *beta, scalar *c, integer ldc, size_t, size_t);
 void blas_syr2k(letter uplo, letter trans, integer n, integer k, input alpha, input a, integer lda,
@@ -111,6 +114,26 @@ egp_status TYPED(egp_blas_gemm)(egp_context *ctx, egp_trans trans_a, egp_trans t
     return EGP_OK;
 }
 
+egp_status TYPED(egp_blas_symm)(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta,
+                                egp_view c) {
+    shape sa, sb, sc;
+    if (!narrow(a, &sa) || !narrow(b, &sb) || !narrow(c, &sc)) {
+        return too_large(ctx);
+    }
+    blas_symm("L", "L", &sc.rows, &sc.cols, &(scalar){(real)alpha}, a.data, &sa.ld, b.data, &sb.ld,
+              &(scalar){(real)beta}, c.data, &sc.ld, 1, 1);
+    return EGP_OK;
+}
+
+/* C = alpha A Bᴴ + beta C, in the rows of a trapezoid C that lie below its triangle. */
+static egp_status update_below(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta,
+                               egp_view c) {
+    const int64_t rows = c.rows - c.cols;
+    return TYPED(egp_blas_gemm)(
+        ctx, EGP_PLAIN, EGP_ADJOINT, alpha, egp_block(a, c.cols, 0, rows, a.cols),
+        egp_block(b, 0, 0, c.cols, b.cols), beta, egp_block(c, c.cols, 0, rows, c.cols));
+}
+
 egp_status TYPED(egp_blas_syrk)(egp_context *ctx, double alpha, egp_view a, double beta,
                                 egp_view c) {
     shape sa, sc;
@@ -118,9 +141,9 @@ egp_status TYPED(egp_blas_syrk)(egp_context *ctx, double alpha, egp_view a, doub
         return too_large(ctx);
     }
     make_diagonal_real(c);
-    blas_syrk("L", "N", &sa.rows, &sa.cols, &(real){(real)alpha}, a.data, &sa.ld,
+    blas_syrk("L", "N", &sc.cols, &sa.cols, &(real){(real)alpha}, a.data, &sa.ld,
               &(real){(real)beta}, c.data, &sc.ld, 1, 1);
-    return EGP_OK;
+    return update_below(ctx, alpha, a, a, beta, c);
 }
 
 egp_status TYPED(egp_blas_syr2k)(egp_context *ctx, double alpha, egp_view a, egp_view b,
@@ -130,9 +153,10 @@ egp_status TYPED(egp_blas_syr2k)(egp_context *ctx, double alpha, egp_view a, egp
         return too_large(ctx);
     }
     make_diagonal_real(c);
-    blas_syr2k("L", "N", &sa.rows, &sa.cols, &(scalar){(real)alpha}, a.data, &sa.ld, b.data, &sb.ld,
+    blas_syr2k("L", "N", &sc.cols, &sa.cols, &(scalar){(real)alpha}, a.data, &sa.ld, b.data, &sb.ld,
                &(real){(real)beta}, c.data, &sc.ld, 1, 1);
-    return EGP_OK;
+    update_below(ctx, alpha, a, b, beta, c);
+    return update_below(ctx, alpha, b, a, 1, c);
 }
 
 static egp_status triangular(egp_context *ctx, triangular_routine *routine, egp_side side,

@@ -54,6 +54,11 @@ static egp_status gemm(egp_context *ctx, egp_trans trans_a, egp_trans trans_b, d
     return typed[a.type]->gemm(ctx, trans_a, trans_b, alpha, a, b, beta, c);
 }
 
+static egp_status symm(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta,
+                       egp_view c) {
+    return typed[a.type]->symm(ctx, alpha, a, b, beta, c);
+}
+
 static egp_status syrk(egp_context *ctx, double alpha, egp_view a, double beta, egp_view c) {
     return typed[a.type]->syrk(ctx, alpha, a, beta, c);
 }
@@ -88,6 +93,14 @@ static egp_status apply_phase(egp_context *ctx, egp_view phase, egp_view z, egp_
     return typed[x.type]->apply_phase(ctx, phase, z, x);
 }
 
+static egp_status chase(egp_context *ctx, egp_view a, egp_view r, egp_view sub) {
+    return typed[a.type]->chase(ctx, a, r, sub);
+}
+
+static egp_status chase_back(egp_context *ctx, egp_view a, egp_view x) {
+    return typed[a.type]->chase_back(ctx, a, x);
+}
+
 const egp_operators TABLE() = {
     .axpby = axpby,
     .adjoint = adjoint,
@@ -97,6 +110,7 @@ const egp_operators TABLE() = {
     .gemv = gemv,
     .symv = symv,
     .gemm = gemm,
+    .symm = symm,
     .syrk = syrk,
     .syr2k = syr2k,
     .trsm = trsm,
@@ -105,6 +119,8 @@ const egp_operators TABLE() = {
     .householder = householder,
     .real_tridiagonal = real_tridiagonal,
     .apply_phase = apply_phase,
+    .chase = chase,
+    .chase_back = chase_back,
     .solve_leaves = egp_cpu_solve_leaves,
     .deflate = egp_cpu_deflate,
     .secular = egp_cpu_secular,

@@ -121,6 +121,7 @@ const egp_operators TYPED(egp_cpu_operators) = {
     .gemv = TYPED(egp_blas_gemv),
     .symv = TYPED(egp_blas_symv),
     .gemm = TYPED(egp_blas_gemm),
+    .symm = TYPED(egp_blas_symm),
     .syrk = TYPED(egp_blas_syrk),
     .syr2k = TYPED(egp_blas_syr2k),
     .trsm = TYPED(egp_blas_trsm),
@@ -129,4 +130,6 @@ const egp_operators TYPED(egp_cpu_operators) = {
     .householder = TYPED(egp_host_householder),
     .real_tridiagonal = TYPED(egp_host_real_tridiagonal),
     .apply_phase = apply_phase,
+    .chase = TYPED(egp_host_chase),
+    .chase_back = TYPED(egp_blocked_chase_back),
 };

@@ -25,7 +25,13 @@ endif
 linked_backends += ['cpu', 'reference']
 backend_cpu_dependencies = [blas_lapack, openmp]
 
-typed_sources = ['blas_typed.c', 'cpu_typed.c', 'reference_typed.c', 'steps_typed.c']
+typed_sources = [
+  'blas_typed.c',
+  'chase_typed.c',
+  'cpu_typed.c',
+  'reference_typed.c',
+  'steps_typed.c',
+]
 
 # Each row is a name, sources, and the macro that says which copy of them this is.
 backend_cpu_parts = [['host', ['backend.c', 'tridiagonal.c'], []]]

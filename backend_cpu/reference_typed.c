@@ -113,15 +113,17 @@ static egp_status gemv(egp_context *ctx, egp_trans trans, double alpha, egp_view
     return gemm(ctx, trans, EGP_PLAIN, alpha, a, x, beta, y);
 }
 
-static egp_status symv(egp_context *ctx, double alpha, egp_view a, egp_view x, double beta,
-                       egp_view y) {
+static egp_status symm(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta,
+                       egp_view c) {
     (void)ctx;
-    for (int64_t i = 0; i < y.rows; i++) {
-        scalar sum = 0;
-        for (int64_t k = 0; k < x.rows; k++) {
-            sum += symmetric_at(EGP_LOWER, a, i, k) * AT(x, k, 0);
+    for (int64_t j = 0; j < c.cols; j++) {
+        for (int64_t i = 0; i < c.rows; i++) {
+            scalar sum = 0;
+            for (int64_t k = 0; k < b.rows; k++) {
+                sum += symmetric_at(EGP_LOWER, a, i, k) * AT(b, k, j);
+            }
+            AT(c, i, j) = blend((real)alpha * sum, beta, AT(c, i, j));
         }
-        AT(y, i, 0) = blend((real)alpha * sum, beta, AT(y, i, 0));
     }
     return EGP_OK;
 }
@@ -205,7 +207,8 @@ const egp_operators TYPED(egp_reference_operators) = {
     .apply_phase = apply_phase,
     .gemm = gemm,
     .gemv = gemv,
-    .symv = symv,
+    .symm = symm,
+    .symv = symm,
     .syr2k = syr2k,
     .syrk = syrk,
     .trsm = trsm,
@@ -213,4 +216,6 @@ const egp_operators TYPED(egp_reference_operators) = {
     .potrf = potrf,
     .householder = TYPED(egp_host_householder),
     .real_tridiagonal = TYPED(egp_host_real_tridiagonal),
+    .chase = TYPED(egp_host_chase),
+    .chase_back = TYPED(egp_plain_chase_back),
 };

@@ -65,10 +65,16 @@ static inline scalar blend(scalar value, double beta, scalar old) {
 DECLARE_TYPED(egp_host_, householder);
 DECLARE_TYPED(egp_host_, real_tridiagonal);
 
+/* chase_typed.c */
+DECLARE_TYPED(egp_host_, chase);
+DECLARE_TYPED(egp_plain_, chase_back);
+DECLARE_TYPED(egp_blocked_, chase_back);
+
 /* blas_typed.c */
 DECLARE_TYPED(egp_blas_, gemv);
 DECLARE_TYPED(egp_blas_, symv);
 DECLARE_TYPED(egp_blas_, gemm);
+DECLARE_TYPED(egp_blas_, symm);
 DECLARE_TYPED(egp_blas_, syrk);
 DECLARE_TYPED(egp_blas_, syr2k);
 DECLARE_TYPED(egp_blas_, trsm);

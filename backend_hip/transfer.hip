@@ -38,8 +38,8 @@ Parcel next_parcel(egp_context *ctx, egp_view host) {
               "copying");
     }
     check(ctx, hipEventSynchronize(staging.last_use[slot]), "copying");
-    return {egp_host_matrix(host.type, host.rows, host.cols, staging.buffers[slot], host.rows), host,
-            staging.last_use[slot]};
+    return {egp_host_matrix(host.type, host.rows, host.cols, staging.buffers[slot], host.rows),
+            host, staging.last_use[slot]};
 }
 
 void deliver(egp_context *ctx, const Parcel &parcel) {

@@ -67,11 +67,15 @@ class Factorization {
     }
 
   private:
-    EGP_INLINE static int lane() { return thread() % TEAM; }
+    EGP_INLINE static int lane() {
+        return thread() % TEAM;
+    }
     EGP_INLINE static int row(int r) {
         return block_x() * THREADS + thread() / TEAM * TEAM + lane() % DOWN + r * DOWN;
     }
-    EGP_INLINE static int col(int c) { return lane() / DOWN + c * ACROSS; }
+    EGP_INLINE static int col(int c) {
+        return lane() / DOWN + c * ACROSS;
+    }
 
     template <class Visit>
     EGP_INLINE void for_each(Visit visit) {
@@ -102,7 +106,8 @@ class Factorization {
         }
     }
 
-    // xᴴ P over the team's rows, for column col(lane % DOWN). Each exchange halves what a lane keeps.
+    // xᴴ P over the team's rows, for column col(lane % DOWN). Each exchange halves what a lane
+    // keeps.
     EGP_INLINE T team_products(const T (&x)[ROWS]) const {
         T sums[COLS] = {};
 #pragma unroll
@@ -231,7 +236,8 @@ egp_status band_panel(egp_context *ctx, egp_view p, egp_view r, egp_view u) {
             return false;
         }
         const PanelJob<T> job = {Matrix<T>(p), Matrix<T>(r), Matrix<T>(u),
-                                 blocks == 1 ? Mailbox<T>{} : Mailbox<T>(ctx, mailbox_slots(p.rows))};
+                                 blocks == 1 ? Mailbox<T>{}
+                                             : Mailbox<T>(ctx, mailbox_slots(p.rows))};
         return launch_together(ctx, band_panel_kernel<T>, blocks, THREADS, 0, job);
     });
 }

@@ -13,7 +13,8 @@ namespace {
 constexpr int B = EGP_BANDWIDTH;
 constexpr int SHARERS = 4; // threads for each row
 constexpr int THREADS = B * SHARERS;
-constexpr int SLOTS = 2 * B + 1; // a position's mail: the reflector for it, and its column and corner
+constexpr int SLOTS =
+    2 * B + 1; // a position's mail: the reflector for it, and its column and corner
 static_assert(B == TEAM);
 
 template <class T>
@@ -116,12 +117,24 @@ class Step {
     }
 
   private:
-    EGP_INLINE static int lane() { return thread() % TEAM; }
-    EGP_INLINE static int row() { return thread() / SHARERS; }
-    EGP_INLINE static int share() { return thread() % SHARERS; }
-    EGP_INLINE static bool leads() { return thread() / TEAM % 2 == 0; } // in its half
-    EGP_INLINE static int reflector_slot(int position) { return position * SLOTS + lane(); }
-    EGP_INLINE static int column_slot(int position, int i) { return position * SLOTS + B + i; }
+    EGP_INLINE static int lane() {
+        return thread() % TEAM;
+    }
+    EGP_INLINE static int row() {
+        return thread() / SHARERS;
+    }
+    EGP_INLINE static int share() {
+        return thread() % SHARERS;
+    }
+    EGP_INLINE static bool leads() {
+        return thread() / TEAM % 2 == 0;
+    } // in its half
+    EGP_INLINE static int reflector_slot(int position) {
+        return position * SLOTS + lane();
+    }
+    EGP_INLINE static int column_slot(int position, int i) {
+        return position * SLOTS + B + i;
+    }
 
     // The first position makes its own, from the column that left it in the last sweep.
     EGP_INLINE T take_reflector() const {
@@ -240,8 +253,10 @@ egp_status chase(egp_context *ctx, egp_view a, egp_view r, egp_view sub) {
             launch_together(ctx, chase_kernel<T, false>, positions, THREADS, 0, job)) {
             return;
         }
-        job.parked = static_cast<Tiles<T> *>(egp_scratch(ctx, a.type, TILE_ELEMENTS, positions).data);
-        int64_t blocks = std::min(positions, resident_blocks(ctx, chase_kernel<T, true>, THREADS, 0));
+        job.parked =
+            static_cast<Tiles<T> *>(egp_scratch(ctx, a.type, TILE_ELEMENTS, positions).data);
+        int64_t blocks =
+            std::min(positions, resident_blocks(ctx, chase_kernel<T, true>, THREADS, 0));
         while (!launch_together(ctx, chase_kernel<T, true>, blocks, THREADS, 0, job)) {
             blocks = ceil_div(blocks, 2);
         }

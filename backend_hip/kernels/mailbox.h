@@ -101,8 +101,8 @@ bool launch_together(egp_context *ctx, void (*kernel)(Job), int64_t blocks, int 
         start_kernel(kernel, grid_of(1), threads, lds_bytes, stream_of(ctx), job);
     } else {
         void *arguments[] = {&job};
-        const hipError_t error = hipLaunchCooperativeKernel(kernel, grid_of(blocks), grid_of(threads),
-                                                            arguments, lds_bytes, stream_of(ctx));
+        const hipError_t error = hipLaunchCooperativeKernel(
+            kernel, grid_of(blocks), grid_of(threads), arguments, lds_bytes, stream_of(ctx));
         if (error == hipErrorCooperativeLaunchTooLarge) {
             (void)hipGetLastError();
             return false;

@@ -200,7 +200,8 @@ bool reduce_on_chip(egp_context *ctx, egp_view a, egp_view sub) {
         return sizeof(T) * static_cast<size_t>(n * (ceil_div(n, blocks) + VECTORS + mail));
     };
     const bool alone = n <= tuning::ONE_BLOCK_ORDER && lds_bytes(1) <= capacity;
-    const int64_t most = std::min<int64_t>(ceil_div(n, tuning::LEAST_RESIDENT_COLUMNS), state.units);
+    const int64_t most =
+        std::min<int64_t>(ceil_div(n, tuning::LEAST_RESIDENT_COLUMNS), state.units);
     const int64_t blocks = alone ? 1 : ceil_div(n, ceil_div(n, most));
     if (n > int64_t{ROWS} * THREADS || lds_bytes(blocks) > capacity) {
         return false;
