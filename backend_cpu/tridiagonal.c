@@ -69,18 +69,9 @@ egp_status egp_cpu_deflate(egp_context *ctx, int64_t width, egp_view d, egp_view
             const double edge = get(row < m.cut ? bottom : top, 0, start + row);
             failed = !egp_merge_sort_row(&m, d.data, coupling, row, edge) || failed;
         }
-        egp_deflation scan = egp_deflation_start(&m, d.data, coupling, egp_epsilon(top.type));
-        for (int64_t position = 0; position < m.size; position++) {
-            const int64_t row = m.order[position];
-            const egp_deflated_row found =
-                egp_deflation_step(&scan, get(d, start + row, 0), m.z[row]);
-            egp_merge_store_row(&m, row, found);
-            if (found.group >= 0) {
-                egp_merge_store_group(&m, found);
-            }
-        }
-        *m.groups = scan.groups;
-        *m.rho = scan.rho;
+        const double tolerance = egp_merge_tolerance(&m, d.data, coupling, egp_epsilon(top.type));
+        *m.rho = fabs(coupling);
+        *m.groups = egp_merge_deflate(&m, d.data, *m.rho, tolerance, 0, m.size, 0, true);
     }
     return report(info, failed);
 }

@@ -23,7 +23,7 @@
 #define hipGetErrorString cudaGetErrorString
 #define hipGetLastError cudaGetLastError
 #define hipHostFree cudaFreeHost
-#define hipHostMalloc cudaHostAlloc
+#define hipHostMalloc cudaMallocHost
 #define hipLaunchCooperativeKernel cudaLaunchCooperativeKernel
 #define hipMalloc cudaMalloc
 #define hipMemcpy2DAsync cudaMemcpy2DAsync
@@ -43,27 +43,18 @@
 #define hipSuccess cudaSuccess
 
 #define HIPBLAS_ATOMICS_NOT_ALLOWED CUBLAS_ATOMICS_NOT_ALLOWED
-#define HIPBLAS_FILL_MODE_LOWER CUBLAS_FILL_MODE_LOWER
 #define HIPBLAS_OP_C CUBLAS_OP_C
 #define HIPBLAS_OP_N CUBLAS_OP_N
 #define HIPBLAS_STATUS_ALLOC_FAILED CUBLAS_STATUS_ALLOC_FAILED
 #define HIPBLAS_STATUS_SUCCESS CUBLAS_STATUS_SUCCESS
 #define hipblasCgemmStridedBatched cublasCgemmStridedBatched
-#define hipblasCher2k cublasCher2k
-#define hipblasCherk cublasCherk
 #define hipblasCreate cublasCreate
 #define hipblasDestroy cublasDestroy
 #define hipblasDgemmStridedBatched cublasDgemmStridedBatched
-#define hipblasDsyr2k cublasDsyr2k
-#define hipblasDsyrk cublasDsyrk
 #define hipblasHandle_t cublasHandle_t
 #define hipblasOperation_t cublasOperation_t
 #define hipblasSetAtomicsMode cublasSetAtomicsMode
 #define hipblasSetStream cublasSetStream
 #define hipblasSgemmStridedBatched cublasSgemmStridedBatched
-#define hipblasSsyr2k cublasSsyr2k
-#define hipblasSsyrk cublasSsyrk
 #define hipblasStatus_t cublasStatus_t
 #define hipblasZgemmStridedBatched cublasZgemmStridedBatched
-#define hipblasZher2k cublasZher2k
-#define hipblasZherk cublasZherk

@@ -3,7 +3,6 @@
 
 #include "hip_names.h"
 
-#include <cuda_pipeline_primitives.h>
 #include <cuda_runtime.h>
 #include <nvtx3/nvToolsExt.h>
 
@@ -59,13 +58,36 @@ __device__ inline void store_word(uint64_t *word, uint64_t value) {
 
 __device__ inline void pause_polling() {}
 
-__device__ inline void start_lds_copy(double2 *to, const double2 *from) {
-    __pipeline_memcpy_async(to, from, sizeof *to);
+template <class T>
+__device__ inline void start_lds_copy(T *to, const T *from, int bytes = sizeof(T)) {
+#if __CUDA_ARCH__ >= 800
+    const auto lds = static_cast<unsigned>(__cvta_generic_to_shared(to));
+    if constexpr (sizeof(T) == 16) {
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(lds), "l"(from),
+                     "r"(bytes));
+    } else {
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(lds), "l"(from),
+                     "n"(sizeof(T)), "r"(bytes));
+    }
+#else
+    *to = T{};
+    memcpy(to, from, bytes);
+#endif
 }
 
 __device__ inline void finish_lds_copies() {
-    __pipeline_commit();
-    __pipeline_wait_prior(0);
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+__device__ inline int recomputed(int x) {
+    asm volatile("" : "+r"(x));
+    return x;
+}
+
+__device__ inline void prefetch(const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 inline size_t lds_capacity(const cudaDeviceProp &device) {

@@ -37,9 +37,8 @@ constexpr int GEMV_LEAST_RUN = 16;
 
 // Products: fewest inner indices that a block sums when the inner dimension is split.
 constexpr int PRODUCT_LEAST_DEPTH = 128;
-// The vendor's BLAS takes a gemm from this many multiply-adds, and a rank update from this rank.
+// The vendor's BLAS takes a gemm from this many multiply-adds.
 constexpr double VENDOR_GEMM_FROM = 1e8;
-constexpr int64_t VENDOR_RANK_FROM = 257;
 
 // On-chip tridiagonalization: the order up to which one block does it all, and beyond that the
 // fewest columns for a block.

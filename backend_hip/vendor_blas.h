@@ -1,4 +1,4 @@
-// Large products on hipBLAS or cuBLAS. Each returns false if it leaves the shape to our kernels.
+// Large products on hipBLAS or cuBLAS.
 #pragma once
 
 #include "gpu.h"
@@ -11,10 +11,9 @@ constexpr bool BUILT = true;
 constexpr bool BUILT = false; // call the rest under `if constexpr`
 #endif
 
+// False if it leaves the shape to our kernels.
 bool gemm(egp_context *ctx, egp_trans trans_a, egp_trans trans_b, double alpha, egp_view a,
           egp_view b, double beta, egp_view c);
-// syr2k, or syrk if b is absent.
-bool rank_update(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta, egp_view c);
 void close(State &state);
 
 } // namespace gpu::vendor

@@ -52,24 +52,8 @@ hipblasHandle_t handle_of(egp_context *ctx) {
     return handle;
 }
 
-bool usable(const egp_context *ctx, egp_view a, egp_view b, egp_view c) {
-    return !state_of(ctx).portable && std::max({a.ld, b.ld, c.ld, c.batch}) <= INT_MAX;
-}
-
 hipblasOperation_t operation(egp_trans trans) {
     return trans == EGP_PLAIN ? HIPBLAS_OP_N : HIPBLAS_OP_C;
-}
-
-// Calls the routine for the type, among those for float, double and their complex types.
-template <class Call, class S, class D, class C, class Z>
-void call_for(egp_context *ctx, egp_type type, Call call, S s, D d, C c, Z z) {
-    hipblasHandle_t handle = handle_of(ctx);
-    if (egp_call_status(ctx) == EGP_OK) {
-        check(ctx, type == EGP_F32   ? call(s, handle)
-                   : type == EGP_F64 ? call(d, handle)
-                   : type == EGP_C32 ? call(c, handle)
-                                     : call(z, handle));
-    }
 }
 
 } // namespace
@@ -78,39 +62,23 @@ bool gemm(egp_context *ctx, egp_trans trans_a, egp_trans trans_b, double alpha, 
           egp_view b, double beta, egp_view c) {
     const int64_t k = trans_a == EGP_PLAIN ? a.cols : a.rows;
     const double work = static_cast<double>(c.rows * c.cols) * static_cast<double>(k * c.batch);
-    if (!usable(ctx, a, b, c) || work < tuning::VENDOR_GEMM_FROM) {
+    if (state_of(ctx).portable || work < tuning::VENDOR_GEMM_FROM ||
+        std::max({a.ld, b.ld, c.ld, c.batch}) > INT_MAX) {
         return false;
     }
+    hipblasHandle_t handle = handle_of(ctx);
     Scalar scale(alpha), keep(beta);
-    const auto call = [&](auto routine, hipblasHandle_t handle) {
+    const auto call = [&](auto routine) {
         return routine(handle, operation(trans_a), operation(trans_b), int(c.rows), int(c.cols),
                        int(k), scale.as(c.type), AnyPointer{a.data}, int(a.ld), a.stride,
                        AnyPointer{b.data}, int(b.ld), b.stride, keep.as(c.type), AnyPointer{c.data},
                        int(c.ld), c.stride, int(c.batch));
     };
-    call_for(ctx, c.type, call, hipblasSgemmStridedBatched, hipblasDgemmStridedBatched,
-             hipblasCgemmStridedBatched, hipblasZgemmStridedBatched);
-    return true;
-}
-
-bool rank_update(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta, egp_view c) {
-    if (!usable(ctx, a, b, c) || c.batch != 1 || a.cols < tuning::VENDOR_RANK_FROM) {
-        return false;
-    }
-    Scalar scale(alpha), keep(beta);
-    const auto call = [&](auto routine, hipblasHandle_t handle, auto... second) {
-        return routine(handle, HIPBLAS_FILL_MODE_LOWER, HIPBLAS_OP_N, int(c.rows), int(a.cols),
-                       scale.as(c.type), AnyPointer{a.data}, int(a.ld), second..., keep.as(c.type),
-                       AnyPointer{c.data}, int(c.ld));
-    };
-    const auto call_with_b = [&](auto routine, hipblasHandle_t handle) {
-        return call(routine, handle, AnyPointer{b.data}, int(b.ld));
-    };
-    if (b.batch == 0) {
-        call_for(ctx, c.type, call, hipblasSsyrk, hipblasDsyrk, hipblasCherk, hipblasZherk);
-    } else {
-        call_for(ctx, c.type, call_with_b, hipblasSsyr2k, hipblasDsyr2k, hipblasCher2k,
-                 hipblasZher2k);
+    if (egp_call_status(ctx) == EGP_OK) {
+        check(ctx, c.type == EGP_F32   ? call(hipblasSgemmStridedBatched)
+                   : c.type == EGP_F64 ? call(hipblasDgemmStridedBatched)
+                   : c.type == EGP_C32 ? call(hipblasCgemmStridedBatched)
+                                       : call(hipblasZgemmStridedBatched));
     }
     return true;
 }

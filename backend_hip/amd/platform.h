@@ -62,12 +62,29 @@ __device__ inline void pause_polling() {
     __builtin_amdgcn_s_sleep(1);
 }
 
-// Copies 16 bytes to LDS. They have arrived after the thread's next finish_lds_copies().
-__device__ inline void start_lds_copy(double2 *to, const double2 *from) {
-    *to = *from;
+// Copies all, half or none of *from to LDS, and zeros for the rest. It has arrived after the
+// thread's next finish_lds_copies().
+template <class T>
+__device__ inline void start_lds_copy(T *to, const T *from, int bytes = sizeof(T)) {
+    T value{};
+    if (bytes == sizeof(T)) {
+        value = *from;
+    } else if (bytes > 0) {
+        __builtin_memcpy(&value, from, sizeof(T) / 2);
+    }
+    *to = value;
 }
 
 __device__ inline void finish_lds_copies() {}
+
+// Keeps what depends on x inside its loop, where hoisting it would cost more registers than there
+// are.
+__device__ inline int recomputed(int x) {
+    return x;
+}
+
+// A hint that the cache line will be read.
+__device__ inline void prefetch(const void * /*address*/) {}
 
 // The most LDS that one block can have.
 inline size_t lds_capacity(const hipDeviceProp_t &device) {

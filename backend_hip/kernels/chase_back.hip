@@ -10,6 +10,12 @@
 #include "gpu.h"
 #include "matrix_unit.h"
 
+#ifndef XT
+#define XT 256
+#define XB 1
+#define XG 4
+#define XC 2
+#endif
 namespace gpu {
 namespace {
 
@@ -19,10 +25,10 @@ constexpr int BLOCK_TILES = B / TILE + 1; // that one block of reflectors touche
 constexpr int VECTORS = 16;               // for each team
 constexpr int RUN = tuning::CHASE_BACK_RUN;
 constexpr int PACK_THREADS = 256;
-constexpr int THREADS = 192;
+constexpr int THREADS = XT;
 
 template <class T>
-constexpr int POSITIONS = IS_COMPLEX<T> ? 2 : 4; // of a pass: as many as the registers hold
+constexpr int POSITIONS = IS_COMPLEX<T> ? XC : XG; // of a pass: as many as the registers hold
 
 // What one group of a pass needs, in the order in which lanes read it.
 template <class T>
@@ -108,7 +114,7 @@ EGP_INLINE Fragment<T, 4> as_left_operand(const Fragment<T, 4> &c) {
 
 // Works on Xᵀ: Wᵀ = Xᵀ conj(V), and Xᵀ −= Wᵀ Uᵀ.
 template <class T, bool NATIVE>
-__global__ void __launch_bounds__(THREADS, 2)
+__global__ void __launch_bounds__(THREADS, XB)
     apply_kernel(Antidiagonal<T> tasks, const Packed<T> *packed, Matrix<T> x) {
     constexpr int WINDOW = POSITIONS<T> * B / TILE + 1;
     __shared__ Packed<T> staged[2];

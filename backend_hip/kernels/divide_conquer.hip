@@ -8,6 +8,7 @@ namespace gpu {
 namespace {
 
 constexpr int THREADS = 256;
+constexpr int DEFLATE_THREADS = 1024; // at most
 
 EGP_INLINE egp_merge pair_at(Matrix<double> merge, int width, int row) {
     return egp_merge_at(merge.data, merge.ld, merge.rows, width, row);
@@ -22,10 +23,13 @@ template <class R>
 __global__ void __launch_bounds__(EGP_MAX_LEAF_WIDTH)
     leaves_kernel(Matrix<double> d, Matrix<double> e, Matrix<R> q, Matrix<int32_t> info) {
     const int start = block_x() * q.rows;
-    egp_leaf leaf;
+    // In LDS for its short latency. An odd number of doubles for each thread spreads the banks.
+    __shared__ egp_leaf leaves[EGP_MAX_LEAF_WIDTH];
+    __shared__ double rows[EGP_MAX_LEAF_WIDTH][EGP_MAX_LEAF_WIDTH + 1];
+    egp_leaf &leaf = leaves[thread()];
+    double *row = rows[thread()];
     egp_leaf_load(&leaf, d.data, e.data, d.rows, start, q.rows);
     __syncthreads();
-    double row[EGP_MAX_LEAF_WIDTH];
     for (int j = 0; j < leaf.size; j++) {
         row[j] = j == thread();
     }
@@ -44,18 +48,19 @@ __global__ void __launch_bounds__(EGP_MAX_LEAF_WIDTH)
     }
 }
 
-// A block for each pair sorts in parallel. The scan is serial: threads stage rows in LDS for it.
+// A block for each pair. Threads count the groups in their stretch of the sorted rows, and then,
+// knowing how many come before, store them.
 template <class R>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(DEFLATE_THREADS)
     deflate_kernel(int width, double epsilon, Matrix<double> d, Matrix<double> e, Matrix<R> top,
                    Matrix<R> bottom, Matrix<double> merge, Matrix<int32_t> info) {
-    __shared__ double values[THREADS], zs[THREADS];
-    __shared__ egp_deflated_row found[THREADS];
+    __shared__ int team_counts[DEFLATE_THREADS / TEAM];
     const egp_merge m = pair_at(merge, width, block_x() * 2 * width);
     const int size = static_cast<int>(m.size);
+    const int threads = static_cast<int>(blockDim.x);
     const double coupling = egp_merge_coupling(&m, e.data);
-    egp_deflation scan = egp_deflation_start(&m, d.data, coupling, epsilon);
-    for (int row = thread(); row < size; row += THREADS) {
+    const double tolerance = egp_merge_tolerance(&m, d.data, coupling, epsilon);
+    for (int row = thread(); row < size; row += threads) {
         const double edge = (row < m.cut ? bottom : top)(0, m.start + row);
         if (!egp_merge_sort_row(&m, d.data, coupling, row, edge)) {
             info[0] = 1;
@@ -63,29 +68,27 @@ __global__ void __launch_bounds__(THREADS)
     }
     __syncthreads();
 
-    for (int first = 0; first < size; first += THREADS) {
-        const int count = min(size - first, THREADS);
-        const int64_t row = thread() < count ? m.order[first + thread()] : 0;
-        values[thread()] = d[m.start + row];
-        zs[thread()] = m.z[row];
-        __syncthreads();
-        if (thread() == 0) {
-#pragma unroll 4
-            for (int k = 0; k < count; k++) {
-                found[k] = egp_deflation_step(&scan, values[k], zs[k]);
-                if (found[k].group >= 0) {
-                    egp_merge_store_group(&m, found[k]);
-                }
-            }
-        }
-        __syncthreads();
-        if (thread() < count) {
-            egp_merge_store_row(&m, row, found[thread()]);
-        }
+    const int begin = thread() * ceil_div(size, threads);
+    const int end = min(begin + ceil_div(size, threads), size);
+    const int count = static_cast<int>(
+        egp_merge_deflate(&m, d.data, fabs(coupling), tolerance, begin, end, 0, false));
+    const int lane = thread() % TEAM;
+    int through = count;
+    for (int distance = 1; distance < TEAM; distance *= 2) {
+        const int earlier = shuffle(through, max(lane - distance, 0));
+        through += lane >= distance ? earlier : 0;
     }
-    if (thread() == 0) {
-        *m.groups = scan.groups;
-        *m.rho = scan.rho;
+    if (lane == TEAM - 1) {
+        team_counts[thread() / TEAM] = through;
+    }
+    __syncthreads();
+    for (int team = 0; team < thread() / TEAM; team++) {
+        through += team_counts[team];
+    }
+    egp_merge_deflate(&m, d.data, fabs(coupling), tolerance, begin, end, through - count, true);
+    if (thread() == threads - 1) {
+        *m.groups = through;
+        *m.rho = fabs(coupling);
     }
 }
 
@@ -210,7 +213,9 @@ egp_status solve_leaves(egp_context *ctx, egp_view d, egp_view e, egp_view q, eg
 egp_status deflate(egp_context *ctx, int64_t width, egp_view d, egp_view e, egp_view top,
                    egp_view bottom, egp_view merge, egp_view info) {
     return with_real_type(ctx, top.type, [&](auto zero) {
-        launch(ctx, deflate_kernel<decltype(zero)>, grid_of(ceil_div(d.rows, 2 * width)), THREADS,
+        const auto threads =
+            static_cast<int>(std::min<int64_t>(ceil_div(2 * width, 64) * 64, DEFLATE_THREADS));
+        launch(ctx, deflate_kernel<decltype(zero)>, grid_of(ceil_div(d.rows, 2 * width)), threads,
                width, egp_epsilon(top.type), d, e, top, bottom, merge, info);
     });
 }

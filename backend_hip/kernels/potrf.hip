@@ -24,21 +24,24 @@ template <class T>
 __global__ void __launch_bounds__(THREADS)
     potrf_kernel(Matrix<T> a, int offset, Matrix<int32_t> info) {
     __shared__ T columns[2][EGP_MAX_POTRF_ORDER]; // alternating, to need one barrier a step
+    __shared__ Real<T> scales[EGP_MAX_POTRF_ORDER];
     const int n = a.rows;
     const int row = thread() % SIDE;
     const int col = thread() / SIDE;
+    T *const own = &a(row, col);
+    const auto inside = [&](int r, int c) { return row + r * SIDE < n && (r > c || row >= col); };
     T held[SLOTS][SLOTS];
-    for_lower_slots([&](int r, int c) {
-        const int i = row + r * SIDE, j = col + c * SIDE;
-        held[r][c] = i < n && i >= j ? a(i, j) : T{};
-    });
+    for_lower_slots(
+        [&](int r, int c) { held[r][c] = inside(r, c) ? own[(r + c * a.ld) * SIDE] : T{}; });
 
+    // Columns stay unscaled until the end: A −= column columnᴴ / pivot.
 #pragma unroll
     for (int slot = 0; slot < SLOTS; slot++) {
+        const int steps = min(n - slot * SIDE, SIDE);
 #pragma unroll 1
-        for (int step = 0; step < SIDE && slot * SIDE + step < n; step++) {
+        for (int step = 0; step < steps; step++) {
             const int j = slot * SIDE + step;
-            T *column = columns[step % 2];
+            T *column = columns[step & 1];
             if (col == step) {
 #pragma unroll
                 for (int r = slot; r < SLOTS; r++) {
@@ -47,33 +50,41 @@ __global__ void __launch_bounds__(THREADS)
             }
             __syncthreads();
             const double pivot = real(column[j]);
+            T down[SLOTS], across[SLOTS];
+#pragma unroll
+            for (int k = slot; k < SLOTS; k++) {
+                down[k] = column[row + k * SIDE];
+                across[k] = k > slot || col > step ? conj(column[col + k * SIDE]) : T{};
+            }
+            const auto scale = static_cast<Real<T>>(rsqrt(pivot));
             if (!(pivot > 0)) {
                 if (thread() == 0 && info[0] == 0) {
                     info[0] = offset + j + 1;
                 }
                 return;
             }
-            const auto scale = static_cast<Real<T>>(rsqrt(pivot));
-            T down[SLOTS];
-#pragma unroll
-            for (int r = slot; r < SLOTS; r++) {
-                const int i = row + r * SIDE;
-                down[r] = scale * column[i];
-                if (col == step && i >= j && i < n) {
-                    a(i, j) = i == j ? drop_imag(down[r]) : down[r];
-                }
+            if (thread() == 0) {
+                scales[j] = scale;
             }
-            // Finished columns and the upper triangle take updates too, which nothing reads.
+            // The diagonal slots' upper triangles take updates too, which nothing reads.
 #pragma unroll
             for (int c = slot; c < SLOTS; c++) {
-                const T across = -scale * conj(column[col + c * SIDE]);
+                const T factor = -scale * (scale * across[c]);
 #pragma unroll
                 for (int r = c; r < SLOTS; r++) {
-                    add_product(held[r][c], down[r], across);
+                    add_product(held[r][c], down[r], factor);
                 }
             }
         }
     }
+
+    __syncthreads();
+    for_lower_slots([&](int r, int c) {
+        if (inside(r, c)) {
+            const T entry = scales[col + c * SIDE] * held[r][c];
+            own[(r + c * a.ld) * SIDE] = r == c && row == col ? drop_imag(entry) : entry;
+        }
+    });
 }
 
 } // namespace

@@ -1,79 +1,43 @@
-// gemm, syrk and syr2k as one tiled kernel. A rank update computes only the tiles of one triangle,
-// and syr2k is the single product [A B] [B A]ᴴ, so C is read and written once.
+// gemm, symm, syrk and syr2k as one tiled kernel, which sums up to two terms into a tile of C.
+//
+// syr2k's terms are A Bᴴ and B Aᴴ, so C is read and written once, and only the tiles of its lower
+// triangle are computed. symm's are the stored triangle of A, and its mirror image.
 #include "partial_sums.h"
-#include "product_tiles.h"
+#include "product_loader.h"
 #include "vendor_blas.h"
+
+#include <climits>
 
 namespace gpu {
 namespace {
 
-// A factor as (outer, inner), where outer is a row of C for the left one and a column for the
-// right.
+enum class Shape { General, Symmetric, RankK, Rank2K };
+
 template <class T>
-struct Factor {
-    Matrix<T> matrix;
-    bool outer_is_row, conjugate;
+struct Term {
+    Factor<T> left, right;
 };
 
 template <class T>
 struct Product {
-    Factor<T> left, right;
+    Shape shape;
+    Term<T> first, second;
     Matrix<T> c;
     Real<T> alpha, beta;
     int depth, part_depth; // block z of a split product sums one part into member z of c
-    bool lower, twice, split;
+    bool split;
+
+    __host__ __device__ bool lower() const { return shape >= Shape::RankK; }
 };
 
-// Carries a WIDTH × DEPTH piece of a factor through registers, so that the next piece is on its way
-// while this one is multiplied.
-template <class T, int WIDTH, int DEPTH>
-struct Loader {
-    static constexpr int COUNT = WIDTH * DEPTH / PRODUCT_THREADS;
-    T held[COUNT];
-    bool along_outer;
-
-    // Neighbouring threads read neighbouring addresses, at least four in a row.
-    EGP_INLINE int outer(int e) const {
-        const int t = thread();
-        return along_outer ? t % WIDTH
-                           : t / 4 % 4 + t / (4 * DEPTH) * 4 + e * (PRODUCT_THREADS / DEPTH);
-    }
-    EGP_INLINE int inner(int e) const {
-        const int t = thread();
-        return along_outer ? t / WIDTH + e * (PRODUCT_THREADS / WIDTH)
-                           : t % 4 + t / 16 % (DEPTH / 4) * 4;
-    }
-
-    EGP_INLINE void fetch(const Factor<T> &factor, int member, int first_outer, int first_inner,
-                          int end_inner) {
-        const Matrix<T> m = factor.matrix.member(member);
-        along_outer = factor.outer_is_row;
-        const int i = first_outer + outer(0), k = first_inner + inner(0);
-        const int row = along_outer ? i : k, col = along_outer ? k : i;
-        const int step = along_outer ? PRODUCT_THREADS / WIDTH : PRODUCT_THREADS / DEPTH;
-        const bool row_inside = row < (along_outer ? m.rows : end_inner);
-        const int cols_left = row_inside ? (along_outer ? end_inner : m.cols) - col : 0;
-        const int64_t offset = row + col * m.ld;
-#pragma unroll
-        for (int e = 0; e < COUNT; e++) {
-            held[e] = e * step < cols_left ? m[offset + e * step * m.ld] : T{};
-        }
-    }
-
-    template <class Stored>
-    EGP_INLINE void store(bool conjugate, Strip<Stored, DEPTH, WIDTH> &strip) const {
-#pragma unroll
-        for (int e = 0; e < COUNT; e++) {
-            strip[inner(e)][outer(e)] = convert<Stored>(conj_if(conjugate, held[e]));
-        }
-    }
-};
-
-template <class T, class Tile>
+// WHOLE: the tile lies inside C, and clear of its diagonal.
+template <bool WHOLE, class T, class Tile>
 EGP_INLINE void store_tile(const Product<T> &p, const Tile &tile, int top, int left) {
-    const Matrix<T> c = p.c.member(block_z());
+    const int row = top + Tile::row(), col = left + Tile::col();
+    T *const own = &p.c.member(block_z())(row, col);
     const auto inside = [&](int i, int j) {
-        return i < c.rows && j < c.cols && (!p.lower || i >= j);
+        return WHOLE ||
+               (row + i < p.c.rows && col + j < p.c.cols && (!p.lower() || row + i >= col + j));
     };
 #pragma unroll
     for (int first = 0; first < Tile::SUMS; first += Tile::SUMS_AT_ONCE) {
@@ -82,14 +46,27 @@ EGP_INLINE void store_tile(const Product<T> &p, const Tile &tile, int top, int l
 #pragma unroll
         for (int e = 0; e < Tile::SUMS_AT_ONCE; e++) {
             tile.sum(first + e, i, j);
-            old[e] = p.beta != 0 && inside(top + i, left + j) ? c(top + i, left + j) : T{};
+            old[e] = p.beta != 0 && inside(i, j) ? own[i + j * p.c.ld] : T{};
         }
 #pragma unroll
         for (int e = 0; e < Tile::SUMS_AT_ONCE; e++) {
             const T value = p.alpha * tile.sum(first + e, i, j) + p.beta * old[e];
-            if (inside(top + i, left + j)) {
-                c(top + i, left + j) = p.lower && top + i == left + j ? drop_imag(value) : value;
+            if (inside(i, j)) {
+                const bool diagonal = !WHOLE && p.lower() && row + i == col + j;
+                own[i + j * p.c.ld] = diagonal ? drop_imag(value) : value;
             }
+        }
+    }
+}
+
+// A short product would otherwise spend much of its time waiting for C at the end.
+template <class Tile, class T>
+EGP_INLINE void prefetch_tile(Matrix<T> c, int top, int left) {
+    constexpr int LINE = 128 / sizeof(T), LINES_DOWN = Tile::ROWS / LINE;
+    for (int line = thread(); line < LINES_DOWN * Tile::COLS; line += PRODUCT_THREADS) {
+        const int i = top + line % LINES_DOWN * LINE, j = left + line / LINES_DOWN;
+        if (i < c.rows && j < c.cols) {
+            prefetch(&c(i, j));
         }
     }
 }
@@ -97,47 +74,63 @@ EGP_INLINE void store_tile(const Product<T> &p, const Tile &tile, int top, int l
 template <class T, class Tile>
 __global__ void __launch_bounds__(PRODUCT_THREADS, Tile::BLOCKS_PER_UNIT)
     product_kernel(Product<T> p) {
-    using Stored = typename Tile::Stored;
-    constexpr int DEPTH = Tile::DEPTH;
-    alignas(16) __shared__ Strip<Stored, DEPTH, Tile::ROWS> left_strip;
-    alignas(16) __shared__ Strip<Stored, DEPTH, Tile::COLS> right_strip;
-    const int tiles_down = ceil_div(p.c.rows, Tile::ROWS);
-    const int top = block_x() % tiles_down * Tile::ROWS;
-    const int left = block_x() / tiles_down * Tile::COLS;
-    if (p.lower && top + Tile::ROWS <= left) {
+    constexpr int ROWS = Tile::ROWS, COLS = Tile::COLS, DEPTH = Tile::DEPTH;
+    __shared__ Strip<T, DEPTH, ROWS> left_strips[2];
+    __shared__ Strip<T, DEPTH, COLS> right_strips[2];
+    const int tiles_down = ceil_div(p.c.rows, ROWS);
+    const int top = block_x() % tiles_down * ROWS;
+    const int left = block_x() / tiles_down * COLS;
+    if (p.lower() && top + ROWS <= left) {
         return;
     }
-    const int member = p.split ? 0 : block_z();
+
+    // The first term runs from `begin`, and the second from `second_begin`, to at most `end`.
+    const bool symmetric = p.shape == Shape::Symmetric;
     const int begin = p.split ? block_z() * p.part_depth : 0;
     const int end = min(begin + p.part_depth, p.depth);
-    const int steps = ceil_div(end - begin, DEPTH);
-    const int all_steps = p.twice ? 2 * steps : steps;
+    const int second_begin = symmetric ? max(begin, top) : p.shape == Shape::Rank2K ? begin : end;
+    const int first_steps =
+        ceil_div(max((symmetric ? min(end, top + ROWS) : end) - begin, 0), DEPTH);
+    const int steps = first_steps + ceil_div(max(end - second_begin, 0), DEPTH);
 
-    Loader<T, Tile::ROWS, DEPTH> left_loader;
-    Loader<T, Tile::COLS, DEPTH> right_loader;
-    const auto fetch = [&](int step) {
-        const bool swapped = step >= steps;
-        const int k = begin + (swapped ? step - steps : step) * DEPTH;
-        left_loader.fetch(swapped ? p.right : p.left, member, top, k, end);
-        right_loader.fetch(swapped ? p.left : p.right, member, left, k, end);
-    };
-
+    Loader<T, ROWS, DEPTH, Tile::COPIES_DIRECTLY> left_loader;
+    Loader<T, COLS, DEPTH, Tile::COPIES_DIRECTLY> right_loader;
     Tile tile{};
-    for (int step = -1; step < all_steps; step++) {
+    if (p.beta != 0) {
+        prefetch_tile<Tile>(p.c.member(block_z()), top, left);
+    }
+#pragma unroll 1
+    for (int next = 0; next <= steps; next++) {
+        const int step = next - 1;
         if (step >= 0) {
-            left_loader.template store<Stored>(p.left.conjugate, left_strip);
-            right_loader.template store<Stored>(p.right.conjugate, right_strip);
+            left_loader.finish(left_strips[step & 1]);
+            right_loader.finish(right_strips[step & 1]);
             __syncthreads();
         }
-        if (step + 1 < all_steps) {
-            fetch(step + 1);
+        if (next == 0 || next == first_steps) {
+            const Term<T> &term = next < first_steps ? p.first : p.second;
+            const int k = next < first_steps ? begin : second_begin;
+            const int member = p.split ? 0 : block_z();
+            left_loader.open(term.left, member, top, k, end);
+            right_loader.open(term.right, member, left, k, end);
+        }
+        if (next < steps) {
+            left_loader.start(left_strips[next & 1]);
+            right_loader.start(right_strips[next & 1]);
         }
         if (step >= 0) {
-            tile.multiply(left_strip, right_strip);
-            __syncthreads();
+            const bool conj_left =
+                step < first_steps ? p.first.left.conjugate : p.second.left.conjugate;
+            tile.multiply(left_strips[step & 1], conj_left, right_strips[step & 1],
+                          p.first.right.conjugate);
         }
     }
-    store_tile(p, tile, top, left);
+
+    if (top + ROWS <= p.c.rows && left + COLS <= (p.lower() ? min(top, p.c.cols) : p.c.cols)) {
+        store_tile<true>(p, tile, top, left);
+    } else {
+        store_tile<false>(p, tile, top, left);
+    }
 }
 
 constexpr int SMALL_ROWS = 64, SMALL_COLS = 32;
@@ -152,7 +145,8 @@ void launch_whole(egp_context *ctx, Product<T> p, egp_view c) {
     constexpr int64_t MOST_MEMBERS = 65535; // the limit of a grid's z
     for (int64_t done = 0; done < c.batch; done += MOST_MEMBERS) {
         Product<T> part = p;
-        for (Matrix<T> *m : {&part.left.matrix, &part.right.matrix, &part.c}) {
+        for (Matrix<T> *m : {&part.first.left.matrix, &part.first.right.matrix,
+                             &part.second.left.matrix, &part.second.right.matrix, &part.c}) {
             m->data += done * m->stride;
         }
         launch(ctx, product_kernel<T, Tile>,
@@ -166,13 +160,14 @@ template <class T, class Large, class Small>
 void launch_tiles(egp_context *ctx, Product<T> p, egp_view c) {
     static_assert(Small::ROWS == SMALL_ROWS && Small::COLS == SMALL_COLS);
     const State &state = state_of(ctx);
-    const int64_t large_tiles = tile_count<Large>(c) * c.batch / (p.lower ? 2 : 1);
+    const int64_t large_tiles =
+        tile_count<Large>(c) * c.batch / (p.lower() && c.rows == c.cols ? 2 : 1);
     if (large_tiles >= state.units && c.rows > SMALL_ROWS && c.cols > SMALL_COLS) {
         return launch_whole<T, Large>(ctx, p, c);
     }
     const int64_t tiles = tile_count<Small>(c);
     const int64_t parts = split_count(state, tiles, p.depth, tuning::PRODUCT_LEAST_DEPTH);
-    if (parts < 2 || p.lower || c.batch > 1 || p.depth <= 2 * tuning::PRODUCT_LEAST_DEPTH) {
+    if (parts < 2 || p.lower() || c.batch > 1 || p.depth <= 2 * tuning::PRODUCT_LEAST_DEPTH) {
         return launch_whole<T, Small>(ctx, p, c);
     }
     Product<T> part = p;
@@ -189,28 +184,36 @@ void launch_tiles(egp_context *ctx, Product<T> p, egp_view c) {
     add_partial_sums<T>(ctx, p.alpha, partial, p.beta, c);
 }
 
-enum class Shape { General, RankK, Rank2K };
+template <class T>
+Term<T> term_of(egp_trans trans_a, egp_trans trans_b, egp_view a, egp_view b) {
+    return {{Matrix<T>(a), trans_a == EGP_PLAIN, trans_a == EGP_ADJOINT, INT_MIN / 2},
+            {Matrix<T>(b), trans_b == EGP_ADJOINT, trans_b == EGP_ADJOINT, INT_MIN / 2}};
+}
 
 egp_status multiply(egp_context *ctx, Shape shape, egp_trans trans_a, egp_trans trans_b,
                     double alpha, egp_view a, egp_view b, double beta, egp_view c) {
     return with_type(ctx, c.type, [&](auto zero) {
         using T = decltype(zero);
         Product<T> p{};
-        p.left = {Matrix<T>(a), trans_a == EGP_PLAIN, trans_a == EGP_ADJOINT};
-        p.right = {Matrix<T>(b), trans_b == EGP_ADJOINT, trans_b == EGP_ADJOINT};
+        p.shape = shape;
+        p.first = term_of<T>(trans_a, trans_b, a, b);
+        p.second = term_of<T>(trans_a, trans_b, b, a);
+        if (shape == Shape::Symmetric) {
+            p.second = term_of<T>(EGP_ADJOINT, trans_b, a, b);
+            p.first.left.first_diagonal = 0;
+            p.second.left.first_diagonal = 1;
+        }
         p.c = Matrix<T>(c);
         p.alpha = static_cast<Real<T>>(alpha);
         p.beta = static_cast<Real<T>>(beta);
         p.depth = p.part_depth = static_cast<int>(trans_a == EGP_PLAIN ? a.cols : a.rows);
-        p.lower = shape != Shape::General;
-        p.twice = shape == Shape::Rank2K;
 
         // A complex sum takes twice the registers, and four times the work.
         constexpr int REAL = IS_COMPLEX<T> ? 1 : 2;
         if constexpr (MAY_HAVE_MATRIX_UNIT) {
             if (state_of(ctx).matrix_unit) {
-                return launch_tiles<T, MatrixTile<T, REAL, 4, 16>, MatrixTile<T, 1, 2, 16 * REAL>>(
-                    ctx, p, c);
+                return launch_tiles<T, MatrixTile<T, REAL, 4, 8 * REAL>,
+                                    MatrixTile<T, 1, 2, 16 * REAL>>(ctx, p, c);
             }
         }
         launch_tiles<T, ScalarTile<T, 4 * REAL, 4 * REAL, 8>, ScalarTile<T, 4, 2, 16>>(ctx, p, c);
@@ -235,19 +238,16 @@ egp_status gemm(egp_context *ctx, egp_trans trans_a, egp_trans trans_b, double a
     return multiply(ctx, Shape::General, trans_a, trans_b, alpha, a, b, beta, c);
 }
 
+egp_status symm(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta, egp_view c) {
+    return multiply(ctx, Shape::Symmetric, EGP_PLAIN, EGP_PLAIN, alpha, a, b, beta, c);
+}
+
 egp_status syrk(egp_context *ctx, double alpha, egp_view a, double beta, egp_view c) {
-    return syr2k(ctx, alpha, a, egp_none(), beta, c);
+    return multiply(ctx, Shape::RankK, EGP_PLAIN, EGP_ADJOINT, alpha, a, a, beta, c);
 }
 
 egp_status syr2k(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta, egp_view c) {
-    if constexpr (vendor::BUILT) {
-        if (vendor::rank_update(ctx, alpha, a, b, beta, c)) {
-            return egp_call_status(ctx);
-        }
-    }
-    const bool twice = b.batch != 0;
-    return multiply(ctx, twice ? Shape::Rank2K : Shape::RankK, EGP_PLAIN, EGP_ADJOINT, alpha, a,
-                    twice ? b : a, beta, c);
+    return multiply(ctx, Shape::Rank2K, EGP_PLAIN, EGP_ADJOINT, alpha, a, b, beta, c);
 }
 
 } // namespace gpu

@@ -9,7 +9,7 @@
 namespace gpu {
 namespace {
 
-constexpr int MOST_COLUMNS = 64;
+constexpr int MOST_COLUMNS = 32;
 constexpr int SEGMENTS = 4; // blocks that share an inner product
 constexpr int FINISH_THREADS = 512;
 

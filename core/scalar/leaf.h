@@ -36,6 +36,8 @@ EGP_SCALAR void egp_leaf_sweep(egp_leaf *leaf, int first, int last, double *q, i
     for (; i >= first; i--) {
         const double f = s * e[i];
         const double b = c * e[i];
+        const double upper = d[i];
+        const double lower = d[i + 1] - p;
         const double length2 = f * f + g * g;
         if (length2 < DBL_MIN / DBL_EPSILON) { /* the bulge has vanished, and the matrix splits */
             break;
@@ -44,15 +46,15 @@ EGP_SCALAR void egp_leaf_sweep(egp_leaf *leaf, int first, int last, double *q, i
         e[i + 1] = length2 * inverse;
         s = f * inverse;
         c = g * inverse;
-        g = d[i + 1] - p;
-        const double r = (d[i] - g) * s + 2 * c * b;
+        const double r = (upper - lower) * s + 2 * c * b;
         p = s * r;
-        d[i + 1] = g + p;
+        d[i + 1] = lower + p;
         g = c * r - b;
         for (int k = i * rows; k < (i + 1) * rows; k++) {
+            const double left = q[k];
             const double right = q[k + rows];
-            q[k + rows] = s * q[k] + c * right;
-            q[k] = c * q[k] - s * right;
+            q[k + rows] = s * left + c * right;
+            q[k] = c * left - s * right;
         }
     }
     d[i + 1] -= p;

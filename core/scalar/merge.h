@@ -1,9 +1,9 @@
 /* One merge of divide and conquer: the eigensystem of D + rho z zᵀ.
  *
- * Deflation visits the rows in ascending order of D. A row with negligible z keeps its value and
- * unit vector. The others form groups of nearly equal D. Rotating a group leaves one pole of the
- * secular equation, whose root belongs to the group's first row, and splits off one eigenpair for
- * each later row. The product of these rotations has a closed form, so none is stored. */
+ * A row with negligible z keeps its value and unit vector. The others form groups whose D round to
+ * the same multiple of the tolerance, and so count as equal. Rotating a group leaves one pole of
+ * the secular equation, whose root belongs to the group's first row, and splits off one eigenpair
+ * for each later row. The product of these rotations has a closed form, so none is stored. */
 #ifndef EGP_MERGE_H
 #define EGP_MERGE_H
 
@@ -88,64 +88,57 @@ EGP_SCALAR bool egp_merge_sort_row(const egp_merge *m, const double *d, double c
     return valid;
 }
 
-/* The scan through the sorted rows; pole and weight are those of the last group. */
-typedef struct egp_deflation {
-    double rho, tolerance, pole, weight;
-    int64_t groups;
-} egp_deflation;
-
-typedef struct egp_deflated_row {
-    double value, before, after, pole;
-    int64_t group;
-} egp_deflated_row;
-
-EGP_SCALAR egp_deflation egp_deflation_start(const egp_merge *m, const double *d, double coupling,
-                                             double epsilon) {
+EGP_SCALAR double egp_merge_tolerance(const egp_merge *m, const double *d, double coupling,
+                                      double epsilon) {
     const double *own = d + m->start;
     const double left = fmax(fabs(own[0]), fabs(own[m->cut - 1]));
     const double right = m->cut < m->size ? fmax(fabs(own[m->cut]), fabs(own[m->size - 1])) : 0;
-    const double norm = fmax(fmax(left, right), fabs(coupling));
-    const egp_deflation scan = {fabs(coupling), fmax(2 * epsilon * norm, EGP_NEGLIGIBLE), 0, 0, 0};
-    return scan;
+    return fmax(2 * epsilon * fmax(fmax(left, right), fabs(coupling)), EGP_NEGLIGIBLE);
 }
 
-EGP_SCALAR egp_deflated_row egp_deflation_step(egp_deflation *scan, double d, double z) {
-    egp_deflated_row row = {d, 0, 0, d, -1};
-    if (scan->rho * fabs(z) <= scan->tolerance) {
-        return row;
+/* Deflates the sorted rows of every bin that starts at a position from `begin` to before `end`.
+ * Returns `groups` plus the number of groups among them. Counts only, unless `store` is set. */
+EGP_SCALAR int64_t egp_merge_deflate(const egp_merge *m, const double *d, double rho,
+                                     double tolerance, int64_t begin, int64_t end, int64_t groups,
+                                     bool store) {
+    const double *own = d + m->start;
+    const double inverse = 1 / tolerance;
+    double bin = begin > 0 && begin < end ? rint(own[m->order[begin - 1]] * inverse) : HUGE_VAL;
+    bool is_ours = false;
+    double weight = 0;
+    for (int64_t position = begin; position < (is_ours ? m->size : end); position++) {
+        const int64_t row = m->order[position];
+        const double z = m->z[row];
+        const double row_bin = rint(own[row] * inverse);
+        if (row_bin != bin) {
+            if (position >= end) {
+                break;
+            }
+            bin = row_bin;
+            is_ours = true;
+            weight = 0;
+        }
+        if (!is_ours) {
+            continue;
+        }
+        const bool joins = rho * fabs(z) > tolerance;
+        const double before = weight;
+        weight += joins ? z * z : 0;
+        groups += joins && before == 0;
+        if (store) {
+            m->value[row] = own[row];
+            m->before[row] = before;
+            m->after[row] = weight;
+            m->group[row] = joins ? groups - 1 : -1;
+        }
+        if (store && joins) {
+            m->weight[groups - 1] = weight;
+            if (before == 0) {
+                m->pole[groups - 1] = own[row];
+            }
+        }
     }
-    /* The rotation that zeroes z leaves gap·c·s off the diagonal, with c² = z² / joined. */
-    const double gap = d - scan->pole;
-    const double joined = scan->weight + z * z;
-    const double bound = scan->tolerance * joined;
-    if (scan->groups > 0 && (gap * z) * (gap * z) * scan->weight <= bound * bound) {
-        const double shift = gap * (z * z / joined);
-        row.value = d - shift;
-        row.before = scan->weight;
-        scan->pole += shift;
-        scan->weight = joined;
-    } else {
-        scan->groups++;
-        scan->pole = d;
-        scan->weight = z * z;
-    }
-    row.after = scan->weight;
-    row.pole = scan->pole;
-    row.group = scan->groups - 1;
-    return row;
-}
-
-EGP_SCALAR void egp_merge_store_row(const egp_merge *m, int64_t row, egp_deflated_row found) {
-    m->value[row] = found.value;
-    m->before[row] = found.before;
-    m->after[row] = found.after;
-    m->group[row] = found.group;
-}
-
-/* The last store for a group must come from its last row. */
-EGP_SCALAR void egp_merge_store_group(const egp_merge *m, egp_deflated_row found) {
-    m->pole[found.group] = found.pole;
-    m->weight[found.group] = found.after;
+    return groups;
 }
 
 /* ---- Eigenvectors ---- */

@@ -13,8 +13,8 @@
 #define EGP_RSQRT(x) (1 / sqrt(x))
 #endif
 
-/* Beside a tridiagonal scaled to about 1 this is nothing, yet its sixth power is a normal number.
+/* Beside a tridiagonal scaled to about 1 this is nothing, yet its seventh power is a normal number.
  */
-#define EGP_NEGLIGIBLE 1e-50
+#define EGP_NEGLIGIBLE 1e-40
 
 #endif

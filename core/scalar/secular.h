@@ -65,7 +65,7 @@ EGP_SCALAR double egp_model_root(const egp_root *root, double c, double near, do
 
 /* Halves the bracket's exponent range while that is wide, and then its length. */
 EGP_SCALAR double egp_bisect(double low, double high) {
-    const double tiny = EGP_NEGLIGIBLE * EGP_NEGLIGIBLE * EGP_NEGLIGIBLE;
+    const double tiny = 1e-150; /* below any offset: weight times gap is about 1e-136 at least */
     const double inner = fmax(fmin(fabs(low), fabs(high)), tiny);
     const double outer = fmax(fabs(low), fabs(high));
     return outer > 4 * inner ? copysign(sqrt(inner * outer), low + high) : (low + high) / 2;

@@ -28,7 +28,8 @@ typedef struct egp_tuning {
     int64_t two_stage_values_from; /* for no vectors, or at most a quarter of them */
     int64_t two_stage_vectors_from;
     int64_t band_look_ahead_from; /* rows left, from which the next panel overlaps the update */
-    int64_t most_resident_blocks; /* of a kernel whose blocks wait on each other; 0 is all that fit */
+    int64_t
+        most_resident_blocks; /* of a kernel whose blocks wait on each other; 0 is all that fit */
     /* The step runs on the host from this size up; 0 is never. */
     int64_t host_potrf_from;   /* order of the whole matrix */
     int64_t host_leaves_from;  /* order of the whole matrix */
@@ -37,7 +38,12 @@ typedef struct egp_tuning {
 
 /* Work on one queue runs in order, and queues overlap. The side queue has priority, and the copy
  * queue takes no operators. */
-typedef enum egp_queue { EGP_MAIN_QUEUE, EGP_SIDE_QUEUE, EGP_COPY_QUEUE, EGP_QUEUE_COUNT } egp_queue;
+typedef enum egp_queue {
+    EGP_MAIN_QUEUE,
+    EGP_SIDE_QUEUE,
+    EGP_COPY_QUEUE,
+    EGP_QUEUE_COUNT
+} egp_queue;
 
 typedef struct egp_backend {
     void *state;

@@ -59,7 +59,7 @@ typedef enum egp_trans { EGP_PLAIN, EGP_ADJOINT } egp_trans;
 typedef enum egp_side { EGP_LEFT, EGP_RIGHT } egp_side;
 
 enum {
-    EGP_MAX_POTRF_ORDER = 128,/* every backend's potrf takes this much */
+    EGP_MAX_POTRF_ORDER = 128, /* every backend's potrf takes this much */
     EGP_BANDWIDTH = 32,        /* subdiagonals between the two stages of the reduction */
     EGP_MAX_LEAF_WIDTH = 32,
     EGP_MERGE_COLUMNS = 15
@@ -167,10 +167,10 @@ typedef struct egp_operators {
     /* Reduces all of the symmetric m × m A, with the results of tridiagonal_panel in every column;
      * sub has m rows, and its last is unspecified. Stands in for that operator and syr2k too. */
     egp_status (*tridiagonalize)(egp_context *ctx, egp_view a, egp_view sub);
-    /* P = (I − U Vᴴ) [R; 0] by householder reflectors, for P with b = EGP_BANDWIDTH columns. V, with
-     * zeros above its diagonal, replaces P; U has P's shape. R goes to the upper triangle of the
-     * min(m, b) × b r, whose other entries are unspecified. Stands in for householder, gemv, gemm,
-     * trsm, axpby and clear_upper. */
+    /* P = (I − U Vᴴ) [R; 0] by householder reflectors, for P with b = EGP_BANDWIDTH columns. V,
+     * with zeros above its diagonal, replaces P; U has P's shape. R goes to the upper triangle of
+     * the min(m, b) × b r, whose other entries are unspecified. Stands in for householder, gemv,
+     * gemm, trsm, axpby and clear_upper. */
     egp_status (*band_panel)(egp_context *ctx, egp_view p, egp_view r, egp_view u);
 } egp_operators;
 
