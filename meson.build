@@ -24,12 +24,16 @@ subdir('backend_hip')
 subdir('backend_cuda')
 subdir('core')
 
+exports = meson.current_source_dir() / 'exports.map'
+
 # The library looks for backend modules in its own directory, so both are built in this one.
 libeigenport = shared_library('eigenport', core_sources,
   include_directories: core_includes,
   link_whole: backend_cpu,
   dependencies: [backend_cpu_dependencies, math, dl],
   gnu_symbol_visibility: 'hidden',
+  link_args: '-Wl,--version-script=' + exports,
+  link_depends: exports,
   version: meson.project_version(),
   install: true,
 )
@@ -43,14 +47,17 @@ foreach name, backend : gpu_backends
   gpu_modules += shared_library('eigenport-' + name, backend['objects'],
     link_with: libeigenport,
     dependencies: [backend['dependencies'], cc.find_library('stdc++'), math, dl],
-    link_args: '-Wl,--version-script=' + gpu_exports,
-    link_depends: gpu_exports,
+    link_args: '-Wl,--version-script=' + exports,
+    link_depends: exports,
     install_rpath: ':'.join(['$ORIGIN'] + backend['library_dirs']),
     install: true,
   )
 endforeach
 
 subdir('tools')
-subdir('tests')
+if get_option('tests')
+  subdir('tools/checks')
+  subdir('tests')
+endif
 
 summary('Backends', linked_backends + gpu_backends.keys(), list_sep: ', ')

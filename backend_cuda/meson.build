@@ -30,7 +30,7 @@ endforeach
 
 cuda_objects = []
 foreach source : gpu_sources + gpu_blas_source
-  cuda_objects += custom_target(input: source, output: '@BASENAME@.o', depfile: '@BASENAME@.d',
+  cuda_objects += custom_target(input: source, kwargs: gpu_object_names,
     command: cuda_command + gpu_compile_flags)
 endforeach
 

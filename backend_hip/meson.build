@@ -8,7 +8,7 @@ endforeach
 gpu_compile_flags = gpu_include_flags + [
   '-std=c++17', '-O3', '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
 ]
-gpu_exports = meson.current_source_dir() / 'exports.map'
+gpu_object_names = {'output': '@BASENAME@.o', 'depfile': '@BASENAME@.d'}
 amd_include_flag = '-I' + meson.current_source_dir() / 'amd'
 
 hipcc = find_program('hipcc', dirs: '/opt/rocm/bin', required: get_option('hip'))
@@ -45,7 +45,7 @@ endif
 
 hip_objects = []
 foreach source : hip_sources
-  hip_objects += custom_target(input: source, output: '@BASENAME@.o', depfile: '@BASENAME@.d',
+  hip_objects += custom_target(input: source, kwargs: gpu_object_names,
     command: hip_command + '-DEGP_BACKEND_NAME="hip"' + gpu_compile_flags)
 endforeach
 

@@ -36,8 +36,9 @@ Block::Block(const Launch &launch, Kernel kernel, bool reverse)
       shared(shared_bytes > 0 ? std::malloc(shared_bytes) : nullptr) {}
 
 std::string Block::run(dim3 index, const std::function<bool()> &yield) {
-    if (shared)
+    if (shared) {
         std::memset(shared.get(), poison_byte, shared_bytes);
+    }
     for (int w = 0; w < wave_count; w++) {
         const int width = std::min(lanes, thread_count - w * lanes);
         waves[w].live = waves[w].ready = ~Lanes{0} >> (64 - width);
@@ -50,14 +51,16 @@ std::string Block::run(dim3 index, const std::function<bool()> &yield) {
         blockIdx = index;
         wave_turn = 0;
         host.switch_to(fiber_of(next_thread()));
-        if (live == 0)
+        if (live == 0) {
             return failure;
+        }
 
         const bool polling = std::any_of(waves.begin(), waves.end(),
                                          [](const Wave &wave) { return wave.sleeping != 0; });
         abandoned = !polling || !yield();
-        if (abandoned)
+        if (abandoned) {
             failure = describe_deadlock();
+        }
         for (Wave &wave : waves) {
             wave.ready = abandoned ? wave.live : wave.sleeping;
             wave.sleeping = 0;
@@ -76,8 +79,9 @@ void Block::serve(Fiber &self) {
         block.retire();
         pool().idle.push_back(&self);
         Fiber &next = block.fiber_of(block.next_thread());
-        if (&next != &self)
+        if (&next != &self) {
             self.switch_to(next);
+        }
     }
 }
 
@@ -96,14 +100,16 @@ int Block::next_thread() {
 
 // Makes `thread` the running one, and returns where it runs.
 Fiber &Block::fiber_of(int thread) {
-    if (thread == nobody)
+    if (thread == nobody) {
         return host;
+    }
     threadIdx = dim3(thread, 0, 0);
     Fiber *&fiber = threads[thread].fiber;
     if (!fiber) {
         FiberPool &fibers = pool();
-        if (fibers.idle.empty())
+        if (fibers.idle.empty()) {
             fibers.idle.push_back(&fibers.all.emplace_back(serve, fibers.all.size()));
+        }
         fiber = fibers.idle.back();
         fibers.idle.pop_back();
     }
@@ -114,10 +120,12 @@ inline void Block::wait(Site site) {
     Thread &self = threads[threadIdx.x];
     self.site = site;
     Fiber &next = fiber_of(next_thread());
-    if (&next != self.fiber)
+    if (&next != self.fiber) {
         self.fiber->switch_to(next);
-    if (abandoned)
+    }
+    if (abandoned) {
         throw Abandoned();
+    }
 }
 
 // As on the hardware, nobody waits for a thread that has returned.
@@ -134,8 +142,9 @@ void Block::retire() {
 }
 
 inline void Block::open_if_complete(Wave &wave) {
-    if (wave.arrived != wave.live)
+    if (wave.arrived != wave.live) {
         return;
+    }
     wave.ready = wave.present[wave.buffer] = wave.live;
     wave.arrived = 0;
     wave.buffer ^= 1;
@@ -143,20 +152,24 @@ inline void Block::open_if_complete(Wave &wave) {
 }
 
 inline void Block::open_barrier_if_complete() {
-    if (arrived != live)
+    if (arrived != live) {
         return;
-    for (int w = 0; w < wave_count; w++)
+    }
+    for (int w = 0; w < wave_count; w++) {
         waves[w].ready = waves[w].live;
+    }
     arrived = 0;
     wave_turn = 0;
 }
 
 // A thread that comes to a different operation is not counted, so divergence ends in deadlock.
 inline void Block::meet_wave(Wave &wave, Site site) {
-    if (wave.arrived == 0)
+    if (wave.arrived == 0) {
         wave.line = site.line;
-    if (wave.line == site.line)
+    }
+    if (wave.line == site.line) {
         wave.arrived |= own_bit();
+    }
     open_if_complete(wave);
     wait(site);
 }
@@ -182,10 +195,12 @@ void *dynamic_shared() {
 
 void block_barrier(Site site) {
     Block &block = *current;
-    if (block.arrived == 0)
+    if (block.arrived == 0) {
         block.line = site.line;
-    if (block.line == site.line)
+    }
+    if (block.line == site.line) {
         block.arrived++;
+    }
     block.open_barrier_if_complete();
     block.wait(site);
 }
@@ -194,8 +209,9 @@ uint64_t wave_vote(bool vote, Site site) {
     Block &block = *current;
     Block::Wave &wave = block.own_wave();
     const int buffer = wave.buffer;
-    if (vote)
+    if (vote) {
         wave.votes[buffer] |= own_bit();
+    }
     block.meet_wave(wave, site);
     return wave.votes[buffer];
 }

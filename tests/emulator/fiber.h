@@ -40,6 +40,7 @@ class Fiber {
     }
 
   private:
+    // NOLINTNEXTLINE(readability-convert-member-functions-to-static): not under the sanitizer
     void arrive(boost::context::fiber &&previous) {
 #ifdef __SANITIZE_ADDRESS__
         __sanitizer_finish_switch_fiber(fake_stack, &departed->bottom, &departed->size);

@@ -35,10 +35,11 @@ class Grid {
         gridDim = launch.grid;
         blockDim = launch.block;
         note_progress();
-        if (launch.cooperative)
+        if (launch.cooperative) {
             run_together();
-        else
+        } else {
             run_in_sequence();
+        }
         return failure;
     }
 
@@ -51,25 +52,29 @@ class Grid {
             yield();
             return failure.empty() && ++idle_yields < patience;
         });
-        if (failure.empty() && !reason.empty())
+        if (failure.empty() && !reason.empty()) {
             failure = "block " + std::to_string(linear) + ": " + reason;
+        }
     }
 
     void run_in_sequence() {
         Block block(launch, kernel, reverse);
-        for (size_t rank = 0; rank < blocks && failure.empty(); rank++)
+        for (size_t rank = 0; rank < blocks && failure.empty(); rank++) {
             run_block(block, rank, [] {});
+        }
     }
 
     // A host thread for each block gives it its own __shared__ variables.
     void run_together() {
         seats = std::vector<Seat>(blocks);
         std::vector<std::thread> others;
-        for (size_t rank = 1; rank < blocks; rank++)
+        for (size_t rank = 1; rank < blocks; rank++) {
             others.emplace_back(&Grid::take_turns, this, rank);
+        }
         take_turns(0);
-        for (std::thread &other : others)
+        for (std::thread &other : others) {
             other.join();
+        }
     }
 
     void take_turns(size_t rank) {
@@ -88,8 +93,9 @@ class Grid {
     void pass_turn() {
         for (size_t tried = 0; tried < blocks; tried++) {
             turn = (turn + 1) % blocks;
-            if (!seats[turn].finished)
+            if (!seats[turn].finished) {
                 break;
+            }
         }
         seats[turn].call.notify_one();
     }
@@ -126,14 +132,18 @@ hipError_t run_grid(const Launch &launch, Kernel kernel) {
     const dim3 block = launch.block;
     // HIP counts a grid's threads along each axis in 32 bits; the other limits are CUDA's.
     if (volume(grid) == 0 || size_t{grid.x} * block.x > UINT32_MAX || grid.x > INT32_MAX ||
-        grid.y > UINT16_MAX || grid.z > UINT16_MAX)
+        grid.y > UINT16_MAX || grid.z > UINT16_MAX) {
         return fail(hipErrorInvalidConfiguration, "the grid is empty or too large");
-    if (block.x == 0 || block.x > max_threads || block.y != 1 || block.z != 1)
+    }
+    if (block.x == 0 || block.x > max_threads || block.y != 1 || block.z != 1) {
         return fail(hipErrorInvalidConfiguration, "a block is one row of 1 to 1024 threads");
-    if (launch.shared_bytes > max_shared_bytes)
+    }
+    if (launch.shared_bytes > max_shared_bytes) {
         return fail(hipErrorInvalidValue, "a block has at most 64 KB of shared memory");
-    if (launch.cooperative && volume(grid) > static_cast<size_t>(compute_units()))
+    }
+    if (launch.cooperative && volume(grid) > static_cast<size_t>(compute_units())) {
         return fail(hipErrorCooperativeLaunchTooLarge, "the blocks cannot all be resident");
+    }
 
     const std::lock_guard<std::mutex> lock(device);
     const std::string failure = Grid(launch, kernel).run();

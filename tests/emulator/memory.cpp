@@ -26,37 +26,44 @@ uintptr_t address_of(const void *data) {
 std::optional<Allocation> find(const void *data) {
     const std::lock_guard<std::mutex> lock(allocations_mutex);
     const auto after = allocations.upper_bound(address_of(data));
-    if (after == allocations.begin())
+    if (after == allocations.begin()) {
         return {};
+    }
     const auto &[start, allocation] = *std::prev(after);
     const size_t offset = address_of(data) - start;
-    if (offset >= allocation.bytes)
+    if (offset >= allocation.bytes) {
         return {};
+    }
     return Allocation{allocation.type, allocation.bytes - offset};
 }
 
 hipError_t allocate(hipMemoryType type, void **data, size_t bytes) {
     *data = nullptr;
-    if (bytes == 0)
+    if (bytes == 0) {
         return hipSuccess;
+    }
     const std::lock_guard<std::mutex> lock(allocations_mutex);
     size_t available = emulator::memory_bytes;
-    for (const auto &[start, allocation] : allocations)
+    for (const auto &[start, allocation] : allocations) {
         available -= allocation.type == type ? allocation.bytes : 0;
-    if (bytes > available || posix_memalign(data, 256, bytes) != 0)
+    }
+    if (bytes > available || posix_memalign(data, 256, bytes) != 0) {
         return fail(hipErrorOutOfMemory, "out of memory");
+    }
     std::memset(*data, emulator::poison_byte, bytes);
     allocations[address_of(*data)] = {type, bytes};
     return hipSuccess;
 }
 
 hipError_t release(hipMemoryType type, void *data) {
-    if (!data)
+    if (!data) {
         return hipSuccess;
+    }
     const std::lock_guard<std::mutex> lock(allocations_mutex);
     const auto found = allocations.find(address_of(data));
-    if (found == allocations.end() || found->second.type != type)
+    if (found == allocations.end() || found->second.type != type) {
         return fail(hipErrorInvalidValue, "the memory was not allocated by the matching call");
+    }
     allocations.erase(found);
     std::free(data);
     return hipSuccess;
@@ -89,17 +96,20 @@ hipError_t hipHostFree(void *data) {
 
 hipError_t hipPointerGetAttributes(hipPointerAttribute_t *attributes, const void *data) {
     const std::optional<Allocation> found = find(data);
-    if (!found)
+    if (!found) {
         return fail(hipErrorInvalidValue, "the runtime did not allocate this memory");
+    }
     *attributes = {found->type, 0, 0};
     return hipSuccess;
 }
 
 hipError_t hipMemsetAsync(void *data, int byte, size_t bytes, hipStream_t /*stream*/) {
-    if (bytes == 0)
+    if (bytes == 0) {
         return hipSuccess;
-    if (!is_valid(data, bytes, true))
+    }
+    if (!is_valid(data, bytes, true)) {
         return fail(hipErrorInvalidValue, "the range to set is not in device memory");
+    }
     std::memset(data, byte, bytes);
     return hipSuccess;
 }
@@ -112,10 +122,12 @@ hipError_t hipMemcpyAsync(void *to, const void *from, size_t bytes, hipMemcpyKin
 hipError_t hipMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch,
                             size_t width, size_t height, hipMemcpyKind kind,
                             hipStream_t /*stream*/) {
-    if (width == 0 || height == 0)
+    if (width == 0 || height == 0) {
         return hipSuccess;
-    if (width > to_pitch || width > from_pitch)
+    }
+    if (width > to_pitch || width > from_pitch) {
         return fail(hipErrorInvalidPitchValue, "a row is longer than its pitch");
+    }
     std::optional<bool> to_device;
     std::optional<bool> from_device;
     if (kind != hipMemcpyDefault) {
@@ -123,11 +135,13 @@ hipError_t hipMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t 
         from_device = kind == hipMemcpyDeviceToHost || kind == hipMemcpyDeviceToDevice;
     }
     if (!is_valid(to, (height - 1) * to_pitch + width, to_device) ||
-        !is_valid(from, (height - 1) * from_pitch + width, from_device))
+        !is_valid(from, (height - 1) * from_pitch + width, from_device)) {
         return fail(hipErrorInvalidValue,
                     "a copy leaves its allocation or has the wrong direction");
-    for (size_t row = 0; row < height; row++)
+    }
+    for (size_t row = 0; row < height; row++) {
         std::memcpy(static_cast<char *>(to) + row * to_pitch,
                     static_cast<const char *>(from) + row * from_pitch, width);
+    }
     return hipSuccess;
 }

@@ -36,6 +36,10 @@ foreach lanes : ['64', '32']
     include_directories: '.',
   )
 
+  self_test = executable('test-emulator' + lanes, 'test_emulator.cpp',
+    dependencies: [emulator, check])
+  test(lanes + ' lanes', self_test, suite: 'emulator')
+
   module = shared_library('eigenport-emulated' + lanes, as_cpp.process(gpu_sources),
     cpp_args: [amd_include_flag, gpu_include_flags, '-DEGP_BACKEND_NAME="emulated"'],
     include_directories: include_directories('../..'),

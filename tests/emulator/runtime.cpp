@@ -36,8 +36,9 @@ hipError_t hipGetLastError() {
 }
 
 const char *hipGetErrorString(hipError_t error) {
-    if (error == hipSuccess)
+    if (error == hipSuccess) {
         return "no error";
+    }
     return error == explained_error ? last_explanation : "an earlier error";
 }
 
@@ -99,8 +100,9 @@ hipError_t hipDeviceSynchronize() {
 }
 
 hipError_t hipFuncSetAttribute(const void * /*kernel*/, hipFuncAttribute /*attribute*/, int value) {
-    if (static_cast<size_t>(value) > emulator::max_shared_bytes)
+    if (static_cast<size_t>(value) > emulator::max_shared_bytes) {
         return fail(hipErrorInvalidValue, "more shared memory than the device has");
+    }
     return hipSuccess;
 }
 
@@ -125,8 +127,9 @@ hipError_t hipStreamCreateWithPriority(hipStream_t *stream, unsigned /*flags*/, 
 }
 
 hipError_t hipStreamDestroy(hipStream_t stream) {
-    if (!stream)
+    if (!stream) {
         return fail(hipErrorInvalidHandle, "the default stream cannot be destroyed");
+    }
     delete stream;
     return hipSuccess;
 }
@@ -155,8 +158,9 @@ hipError_t hipEventDestroy(hipEvent_t event) {
 }
 
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t /*stream*/) {
-    if (event && event->timed)
+    if (event && event->timed) {
         event->recorded = std::chrono::steady_clock::now();
+    }
     return check_event(event);
 }
 
@@ -165,8 +169,9 @@ hipError_t hipEventSynchronize(hipEvent_t event) {
 }
 
 hipError_t hipEventElapsedTime(float *milliseconds, hipEvent_t start, hipEvent_t stop) {
-    if (!start || !stop || !start->recorded || !stop->recorded)
+    if (!start || !stop || !start->recorded || !stop->recorded) {
         return fail(hipErrorInvalidHandle, "an event has no recorded time");
+    }
     const std::chrono::duration<float, std::milli> elapsed = *stop->recorded - *start->recorded;
     *milliseconds = elapsed.count();
     return hipSuccess;

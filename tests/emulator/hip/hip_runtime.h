@@ -5,7 +5,7 @@
 
 #include "../device.h"
 
-#include <math.h> // NOLINT(modernize-deprecated-headers): device code calls the overloads unqualified
+#include <math.h> // unlike <cmath>, it makes the overloads global
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -39,18 +39,20 @@ EMULATOR_VECTORS(double)
 
 template <typename T>
 T min(T a, T b) {
-    if constexpr (std::is_floating_point_v<T>)
+    if constexpr (std::is_floating_point_v<T>) {
         return fmin(a, b);
-    else
+    } else {
         return b < a ? b : a;
+    }
 }
 
 template <typename T>
 T max(T a, T b) {
-    if constexpr (std::is_floating_point_v<T>)
+    if constexpr (std::is_floating_point_v<T>) {
         return fmax(a, b);
-    else
+    } else {
         return a < b ? b : a;
+    }
 }
 
 inline double rsqrt(double x) noexcept {
@@ -110,6 +112,12 @@ T __shfl_down(T value, unsigned distance, int width = warpSize, emulator::Site s
 #define __hip_atomic_store(address, value, order, scope)                                           \
     (*(address) = (value), emulator::note_progress())
 
+template <typename T>
+T atomicAdd(T *address, T value) {
+    emulator::note_progress();
+    return std::exchange(*address, *address + value);
+}
+
 inline void __threadfence() {}
 inline void __builtin_amdgcn_fence(int /*order*/, const char * /*scope*/) {}
 
@@ -129,8 +137,10 @@ inline void __builtin_amdgcn_s_sleep(int /*duration*/, emulator::Site site = {})
 template <typename... Parameters>
 hipError_t hipLaunchCooperativeKernel(void (*kernel)(Parameters...), dim3 grid, dim3 block,
                                       void **arguments, size_t shared_bytes, hipStream_t stream) {
-    // A braced list is evaluated from left to right.
-    const std::tuple<Parameters...> values{*static_cast<Parameters *>(*arguments++)...};
+    std::tuple<Parameters...> values;
+    std::apply(
+        [&](Parameters &...value) { ((value = *static_cast<Parameters *>(*arguments++)), ...); },
+        values);
     return emulator::launch({grid, block, shared_bytes, stream, true},
                             [&] { std::apply(kernel, values); });
 }
