@@ -27,12 +27,19 @@ void skip_added_cases(const char *reason);
 /* Counts the running case as skipped. It should then return. */
 void skip_this_case(const char *reason);
 
+/* What each solve must use, in the case being added or run; EGP_AUTOMATIC if that is left open. */
+egp_reduction required_reduction(void);
+/* Whether EIGENPORT_TEST_LONG is set. */
+bool is_long_run(void);
+
 /* The suites. */
 void add_operator_cases(void);
 void add_step_cases(void);
+void add_band_cases(void);
 void add_merge_cases(void);
 void add_solve_cases(void);
 void add_hard_input_cases(void);
+void add_large_cases(void);
 void add_matrix_file_cases(void);
 void add_argument_cases(void);
 void add_context_cases(void);
@@ -99,6 +106,7 @@ static inline void put(egp_view a, int64_t i, int64_t j, double complex value) {
 /* The real matrix of A's real and imaginary parts. */
 egp_view parts(egp_view a);
 double column_norm(egp_view a, int64_t j);
+void scale_matrix(egp_view a, double factor);
 egp_view zeros(egp_type type, int64_t rows, int64_t cols);
 bool same_bits(egp_view a, egp_view b);
 

@@ -11,6 +11,14 @@ double column_norm(egp_view a, int64_t j) {
     return (double)sqrtl(sum);
 }
 
+void scale_matrix(egp_view a, double factor) {
+    for (int64_t j = 0; j < a.cols; j++) {
+        for (int64_t i = 0; i < a.rows; i++) {
+            put(a, i, j, factor * get(a, i, j));
+        }
+    }
+}
+
 static size_t column_bytes(egp_view a) {
     return (size_t)(a.rows * egp_type_size(a.type));
 }

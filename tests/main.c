@@ -1,14 +1,16 @@
 /* eigenport-tests [PATTERN...]
  *
  * Runs the cases whose names, or leading words, match a shell pattern; all, if there is none.
- * The first word is the suite: operators, solves, hard, files or api.
+ * The first word is the suite: operators, solves, hard, files, large or api.
  *
  *   EIGENPORT_TEST_BACKEND    a backend's name, or a module's path; the default is cpu
  *   EIGENPORT_TEST_PORTABLE   1 selects the portable kernels
  *   EIGENPORT_TEST_DATA       the directory of reference matrices
  *   EIGENPORT_TEST_MAX_ORDER  skips cases with a matrix of more than this squared elements
  *   EIGENPORT_TEST_ONE_IN     runs a fixed sample of about one case in this many
- *   EIGENPORT_TEST_LONG       adds the reference matrices that take a CPU minutes in all
+ *   EIGENPORT_TEST_PARTS      deals the cases out among this many processes, of which this is
+ *   EIGENPORT_TEST_PART       the one with this number, from 1
+ *   EIGENPORT_TEST_LONG       adds the large cases that take minutes in all
  *   EIGENPORT_TEST_SLOW       names the cases that take more than this many milliseconds
  *
  * The exit status is 77 if the backend has no device, or if every case was skipped. */
@@ -23,8 +25,22 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Every whole solve runs under each of these lists of settings. */
-static const char *const algorithms[] = {""};
+typedef struct algorithm {
+    const char *suffix, *settings;
+    egp_reduction reduction;
+    bool in_panels; /* without the on-chip tridiagonalization */
+} algorithm;
+
+#define TWO_STAGES_FROM(n) "two_stage_values_from=" #n " two_stage_vectors_from=" #n
+
+/* Every whole solve runs under each of these. */
+static const algorithm algorithms[] = {
+    {" one-stage", TWO_STAGES_FROM(0), EGP_ONE_STAGE, false},
+    {" in-panels", TWO_STAGES_FROM(0) " most_resident_blocks=1", EGP_ONE_STAGE, true},
+    {" two-stage", TWO_STAGES_FROM(1) " band_look_ahead_from=64", EGP_TWO_STAGE, false},
+};
+static const algorithm any_algorithm = {"", "", EGP_AUTOMATIC, false};
+static const algorithm two_stages_by_default = {"", "", EGP_TWO_STAGE, false};
 
 enum { MOST_CASES = 1 << 15, NAME_SIZE = 160, PARAMETER_SIZE = 192, EXIT_SKIPPED = 77 };
 
@@ -32,7 +48,8 @@ typedef struct test_case {
     _Alignas(max_align_t) char parameters[PARAMETER_SIZE];
     char name[NAME_SIZE];
     case_function *function;
-    const char *algorithm;
+    const algorithm *algorithm;
+    int64_t order;
 } test_case;
 
 static test_case cases[MOST_CASES];
@@ -40,7 +57,7 @@ static int case_count;
 static const test_case *running;
 
 static char **patterns;
-static const char *algorithm = "";
+static const algorithm *current = &any_algorithm;
 static const char *skip_reason;
 
 static struct {
@@ -55,6 +72,14 @@ static int64_t environment_number(const char *name, int64_t unset) {
 }
 
 /* ---- Collecting ---- */
+
+egp_reduction required_reduction(void) {
+    return current->reduction;
+}
+
+bool is_long_run(void) {
+    return getenv("EIGENPORT_TEST_LONG") != NULL;
+}
 
 void skip_added_cases(const char *reason) {
     skip_reason = reason;
@@ -86,6 +111,12 @@ static bool is_sampled(const char *name) {
     return draw % (uint64_t)environment_number("EIGENPORT_TEST_ONE_IN", 1) == 0;
 }
 
+static bool is_dealt_here(void) {
+    static int64_t dealt;
+    return dealt++ % environment_number("EIGENPORT_TEST_PARTS", 1) + 1 ==
+           environment_number("EIGENPORT_TEST_PART", 1);
+}
+
 void add_case(case_function *function, const void *parameters, size_t size, int64_t order,
               const char *format, ...) {
     if (case_count == MOST_CASES || size > PARAMETER_SIZE) {
@@ -93,22 +124,22 @@ void add_case(case_function *function, const void *parameters, size_t size, int6
         exit(EXIT_FAILURE);
     }
     test_case *added = &cases[case_count];
-    *added = (test_case){.function = function, .algorithm = algorithm};
+    *added = (test_case){.function = function, .algorithm = current, .order = order};
     memcpy(added->parameters, parameters, size);
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(added->name, NAME_SIZE, format, arguments);
     va_end(arguments);
-    if (*algorithm) {
-        const size_t length = strlen(added->name);
-        snprintf(added->name + length, NAME_SIZE - length, " %s", algorithm);
-    }
+    const size_t length = strlen(added->name);
+    snprintf(added->name + length, NAME_SIZE - length, "%s", current->suffix);
 
-    if (!is_selected(added->name)) {
+    if (!is_selected(added->name) || !is_dealt_here()) {
         return;
     }
     if (skip_reason) {
         skip_this_case(skip_reason);
+    } else if (current->in_panels && !egp_builtin_operators(tested)->tridiagonalize) {
+        skip_this_case("in-panels is the same as one-stage on this backend");
     } else if (order > environment_number("EIGENPORT_TEST_MAX_ORDER", INT64_MAX)) {
         skip_this_case("above EIGENPORT_TEST_MAX_ORDER");
     } else if (!is_sampled(added->name)) {
@@ -121,14 +152,17 @@ void add_case(case_function *function, const void *parameters, size_t size, int6
 static void collect_cases(void) {
     add_operator_cases();
     add_step_cases();
+    add_band_cases();
     add_merge_cases();
     for (int i = 0; i < COUNT(algorithms); i++) {
-        algorithm = algorithms[i];
+        current = &algorithms[i];
         add_solve_cases();
         add_hard_input_cases();
         add_matrix_file_cases();
     }
-    algorithm = "";
+    current = &two_stages_by_default;
+    add_large_cases();
+    current = &any_algorithm;
     add_argument_cases();
     add_context_cases();
     add_replacement_cases();
@@ -136,11 +170,26 @@ static void collect_cases(void) {
 
 /* ---- Running ---- */
 
+static egp_status decline(egp_context *ctx, egp_view a, egp_view sub) {
+    (void)ctx, (void)a, (void)sub;
+    return EGP_DECLINED;
+}
+
+static void use_algorithm(const test_case *c) {
+    enum { FITS_ONE_BLOCK = 100 }; /* so that limiting the blocks is not enough */
+    current = c->algorithm;
+    apply_settings(tested, current->settings);
+    if (current->in_panels && c->order <= FITS_ONE_BLOCK) {
+        EXPECT_OK(tested,
+                  egp_replace_operators(tested, &(egp_operators){.tridiagonalize = decline}, NULL));
+    }
+}
+
 START_TEST(run) {
     clean_up_case();
     running = &cases[_i];
     seed_random(hash_name(running->name));
-    apply_settings(tested, running->algorithm);
+    use_algorithm(running);
     const double start = omp_get_wtime();
     running->function(running->parameters);
     const double milliseconds = 1000 * (omp_get_wtime() - start);

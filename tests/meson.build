@@ -29,6 +29,7 @@ test_program = executable('eigenport-tests',
   'main.c',
   'solving.c',
   'test_arguments.c',
+  'test_band.c',
   'test_context.c',
   'test_hard_inputs.c',
   'test_matrix_files.c',
@@ -48,6 +49,7 @@ suites = {
   'solves': ['100', '20'],
   'hard': ['50', '7'],
   'files': ['40', '1'],
+  'large': ['1', '1'],
   'api': ['70', '1'],
 }
 

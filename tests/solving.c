@@ -28,14 +28,6 @@ problem random_problem(egp_type type, int64_t n, int kind) {
     return p;
 }
 
-void scale_matrix(egp_view a, double factor) {
-    for (int64_t j = 0; j < a.cols; j++) {
-        for (int64_t i = 0; i < a.rows; i++) {
-            put(a, i, j, factor * get(a, i, j));
-        }
-    }
-}
-
 static egp_view converted(egp_view a, egp_type type) {
     if (a.batch == 0) {
         return a;
@@ -51,7 +43,8 @@ static egp_view converted(egp_view a, egp_type type) {
 
 /* w is absent if LAPACK fails. */
 static solution lapack_solution(const problem *p, egp_type type, bool vectors) {
-    solution s = {case_matrix(cpu, egp_real_type(type), p->a.rows, 1), converted(p->a, type)};
+    solution s = {.w = case_matrix(cpu, egp_real_type(type), p->a.rows, 1),
+                  .x = converted(p->a, type)};
     if (!lapack_solve(p->type, vectors, s.x, converted(p->b, type), s.w)) {
         s.w = egp_none();
     }
@@ -64,6 +57,10 @@ egp_view spectrum_of(problem *p) {
         EXPECT(p->spectrum.batch, "reference LAPACK failed");
     }
     return p->spectrum;
+}
+
+void adopt_spectrum(problem *p, solution s) {
+    p->spectrum = converted(s.w, EGP_F64);
 }
 
 /* ---- Calls ---- */
@@ -116,7 +113,8 @@ call prepare_call(problem *p, request r) {
     call c = {.options = {.problem = p->type,
                           .triangle = r.triangle,
                           .range = r.range,
-                          .overwrite = r.overwrite}};
+                          .overwrite = r.overwrite,
+                          .reduction = r.reduction}};
     int64_t end = r.range == EGP_ALL ? n : r.last + 1;
     c.first = r.range == EGP_ALL ? 0 : r.first;
     if (r.range == EGP_INDEX) {
@@ -201,9 +199,10 @@ static void expect_accurate(problem *p, solution s, int64_t first) {
         return;
     }
     double lapacks[MEASURES] = {0};
-    const solution theirs = lapack_solution(p, type, vectors);
+    const solution theirs =
+        p->too_large_for_lapack ? (solution){0} : lapack_solution(p, type, vectors);
     if (theirs.w.batch) {
-        measure(p, (solution){theirs.w, vectors ? theirs.x : egp_none()}, 0, lapacks);
+        measure(p, (solution){.w = theirs.w, .x = vectors ? theirs.x : egp_none()}, 0, lapacks);
     }
     for (int i = 0; i < MEASURES; i++) {
         EXPECT(meets_accuracy_rule(ours[i], type, n, lapacks[i]),
@@ -218,13 +217,17 @@ solution expect_solved(egp_context *ctx, problem *p, request r) {
     EXPECT(c.result.count == c.count && c.result.first == c.first,
            "%" PRId64 " values from index %" PRId64 ", not %" PRId64 " from %" PRId64,
            c.result.count, c.result.first, c.count, c.first);
+    const egp_reduction wanted = r.reduction ? r.reduction : required_reduction();
+    EXPECT(p->a.rows == 0 || wanted == EGP_AUTOMATIC || c.result.reduction == wanted,
+           "the reduction had %d stages, not %d", (int)c.result.reduction, (int)wanted);
     expect_intact(c.a, r.overwrite || r.x_is_a, "A");
     expect_intact(c.b, r.overwrite, "B");
     expect_intact(c.w, true, "w");
     expect_intact(c.x, true, "X");
 
     const solution s = {copy_to(cpu, c.w.view),
-                        copy_to(cpu, egp_block(c.x.view, 0, 0, p->a.rows, c.count))};
+                        copy_to(cpu, egp_block(c.x.view, 0, 0, p->a.rows, c.count)),
+                        c.result.reduction};
     for (int64_t i = 1; i < c.count; i++) {
         EXPECT(creal(get(s.w, i - 1, 0)) <= creal(get(s.w, i, 0)),
                "value %" PRId64 " does not ascend", i);

@@ -16,14 +16,14 @@ extern const char *const problem_names[PROBLEM_KINDS];
 typedef struct problem {
     egp_view a, b; /* on the host; the lower triangles count */
     egp_problem type;
-    egp_view spectrum; /* EGP_F64; if absent, reference LAPACK supplies it when needed */
+    egp_view spectrum;         /* EGP_F64; if absent, reference LAPACK supplies it when needed */
+    bool too_large_for_lapack; /* so its errors excuse none of ours */
 } problem;
 
 /* A random symmetric A, with a well-conditioned B unless the kind is STANDARD. */
 problem random_problem(egp_type type, int64_t n, int kind);
 /* Reference LAPACK's eigenvalues, computed in double. */
 egp_view spectrum_of(problem *p);
-void scale_matrix(egp_view a, double factor);
 
 /* Which arguments are in device memory. */
 enum { DEVICE_A = 1, DEVICE_B = 2, DEVICE_W = 4, DEVICE_X = 8, DEVICE_ALL = 15 };
@@ -32,6 +32,7 @@ typedef struct request {
     egp_triangle triangle;
     egp_range range;
     int64_t first, last; /* an interval is drawn round these, out to the next clear gaps */
+    egp_reduction reduction;
     unsigned on_device;
     bool values_only, overwrite, x_is_a;
 } request;
@@ -55,10 +56,13 @@ void expect_inputs_intact(const call *c);
 
 typedef struct solution {
     egp_view w, x; /* on the host */
+    egp_reduction reduction;
 } solution;
 
 /* Solves, and fails unless the answer meets the accuracy rule and nothing else was written. */
 solution expect_solved(egp_context *ctx, problem *p, request r);
+/* Takes the spectrum from a solution with all pairs, which expect_solved has judged. */
+void adopt_spectrum(problem *p, solution s);
 /* The call, once made, must hold the very bits of s. */
 void expect_same_answer(const call *c, solution s);
 

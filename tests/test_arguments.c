@@ -59,6 +59,7 @@ static void bad_shapes_and_options(egp_type type) {
     EXPECT_INVALID(c.options.problem = (egp_problem)3, "unknown problem 3");
     EXPECT_INVALID(c.options.triangle = (egp_triangle)2, "unknown triangle 2");
     EXPECT_INVALID(c.options.range = (egp_range)-1, "unknown range -1");
+    EXPECT_INVALID(c.options.reduction = (egp_reduction)3, "unknown reduction 3");
     valid.options = (egp_eig_options){.range = EGP_INDEX, .first = 2, .last = 4, .overwrite = true};
     EXPECT_INVALID(c.options.first = -1, "index range -1:4");
     EXPECT_INVALID(c.options.first = 5, "index range 5:4");
@@ -138,6 +139,7 @@ static void interval_without_room(egp_type type) {
 static void bad_operands(egp_type type) {
     const egp_view square = copy_to(tested, zeros(type, N, N));
     const egp_view tall = egp_block(square, 0, 0, N, 2);
+    const egp_view wide = egp_block(square, 0, 0, 2, N);
     const egp_view column = egp_block(square, 0, 0, N, 1);
     const egp_view integers = copy_to(tested, zeros(EGP_I32, N, N));
     egp_view pair = square;
@@ -153,12 +155,19 @@ static void bad_operands(egp_type type) {
     EXPECT_BAD(egp_symv(tested, 1, tall, column, 0, column), "symv: a is 6 x 2");
     EXPECT_BAD(egp_gemm(tested, EGP_PLAIN, EGP_PLAIN, 1, tall, tall, 0, square),
                "gemm: a is 6 x 2");
-    EXPECT_BAD(egp_syrk(tested, 1, square, 0, tall), "c is 6 x 2");
+    EXPECT_BAD(egp_symm(tested, 1, square, tall, 0, column), "symm: a is 6 x 6, b is 6 x 2");
+    EXPECT_BAD(egp_syrk(tested, 1, square, 0, wide), "c is 2 x 6");
+    EXPECT_BAD(egp_syrk(tested, 1, wide, 0, wide), "c is 2 x 6");
+    EXPECT_BAD(egp_syr2k(tested, 1, wide, wide, 0, wide), "c is 2 x 6");
     EXPECT_BAD(egp_syr2k(tested, 1, tall, column, 0, square), "b is 6 x 1");
     EXPECT_BAD(egp_trsm(tested, EGP_RIGHT, EGP_PLAIN, square, tall), "trsm: l is 6 x 6");
     EXPECT_BAD(egp_trmm(tested, EGP_LEFT, (egp_trans)2, square, tall), "trmm");
     EXPECT_BAD(egp_potrf(tested, square, 0, integers), "info is 6 x 6");
     EXPECT_BAD(egp_householder(tested, tall, column), "householder: x is 6 x 2");
+    EXPECT_BAD(egp_chase(tested, square, wide, column), "r is 2 x 6");
+    EXPECT_BAD(egp_chase_back(tested, square, wide), "x is 2 x 6");
+    EXPECT_BAD(egp_tridiagonalize(tested, tall, column), "tridiagonalize: a is 6 x 2");
+    EXPECT_BAD(egp_band_panel(tested, tall, wide, tall), "band_panel: p is 6 x 2");
     EXPECT_BAD(egp_cholesky(tested, tall, NULL), "6 x 2");
     EXPECT_BAD(egp_transfer(tested, square, tall), "must agree");
     EXPECT_BAD(egp_allocate(tested, type, -1, 1, &pair), "-1 x 1");

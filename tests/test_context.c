@@ -101,6 +101,44 @@ static void largest_settings(const void *parameters) {
     expect_solved(tested, &p, (request){0});
 }
 
+static egp_reduction reduction_of(problem *p, request r) {
+    return expect_solved(tested, p, r).reduction;
+}
+
+static void choice_of_reduction(const void *parameters) {
+    (void)parameters;
+    problem p = random_problem(EGP_F64, 40, STANDARD);
+    apply_settings(tested, "two_stage_values_from=40 two_stage_vectors_from=41");
+    ck_assert_int_eq(reduction_of(&p, (request){0}), EGP_ONE_STAGE);
+    ck_assert_int_eq(reduction_of(&p, (request){.values_only = true}), EGP_TWO_STAGE);
+    ck_assert_int_eq(reduction_of(&p, (request){.range = EGP_INDEX, .last = 9}), EGP_TWO_STAGE);
+    ck_assert_int_eq(reduction_of(&p, (request){.range = EGP_INDEX, .last = 10}), EGP_ONE_STAGE);
+    expect_solved(tested, &p, (request){.reduction = EGP_TWO_STAGE});
+    expect_solved(tested, &p, (request){.reduction = EGP_ONE_STAGE, .values_only = true});
+
+    /* Other types switch at the same size in bytes. */
+    p = random_problem(EGP_C64, 30, STANDARD);
+    ck_assert_int_eq(reduction_of(&p, (request){0}), EGP_TWO_STAGE);
+    p = random_problem(EGP_F32, 50, STANDARD);
+    ck_assert_int_eq(reduction_of(&p, (request){.values_only = true}), EGP_ONE_STAGE);
+}
+
+/* Several times what a GPU backend stages at once, between blocks of larger matrices. */
+static void large_transfer(const void *parameters) {
+    (void)parameters;
+    enum { ROWS = 3001, COLS = 2900 };
+    const egp_view sent = egp_block(case_matrix(cpu, EGP_F64, ROWS + 2, COLS), 1, 0, ROWS, COLS);
+    const egp_view there =
+        egp_block(case_matrix(tested, EGP_F64, ROWS + 5, COLS), 3, 0, ROWS, COLS);
+    const egp_view padded = zeros(EGP_F64, ROWS + 1, COLS);
+    const egp_view back = egp_block(padded, 1, 0, ROWS, COLS);
+    fill_random(sent, 1);
+    EXPECT_OK(tested, egp_transfer(tested, sent, there));
+    EXPECT_OK(tested, egp_transfer(tested, there, back));
+    ck_assert(same_bits(sent, back));
+    ck_assert(same_bits(zeros(EGP_F64, 1, COLS), padded));
+}
+
 /* ---- Workspace ---- */
 
 static size_t query_workspace(call c) {
@@ -119,6 +157,7 @@ static void workspace(const void *parameters) {
     r.range = (egp_range)pick(3);
     r.values_only = pick(3) == 0;
     r.overwrite = pick(2);
+    r.reduction = pick(2) ? EGP_ONE_STAGE : EGP_TWO_STAGE;
     r.on_device = tested_on_device() ? (unsigned)pick(DEVICE_ALL + 1) : 0;
     call c = prepare_call(&p, r);
     const size_t bytes = query_workspace(c);
@@ -149,6 +188,31 @@ static void workspace_growth(const void *parameters) {
     ck_assert_uint_le(query_workspace(c), 4 * matrix);
     c.options.overwrite = true;
     ck_assert_uint_le(query_workspace(c), 2 * matrix);
+}
+
+typedef struct footprint_case {
+    egp_type type;
+    int64_t n;
+} footprint_case;
+
+/* A, B, X, w and the workspace together, all in the backend's memory. */
+static void footprint(const void *parameters) {
+    const footprint_case *f = parameters;
+    const double matrix = (double)(f->n * f->n * egp_type_size(f->type));
+    if ((double)egp_device(tested)->memory_bytes < matrix) {
+        skip_this_case("the backend has too little memory");
+        return;
+    }
+    call c = {.a.view = egp_host_matrix(f->type, f->n, f->n, NULL, f->n),
+              .w.view = egp_host_matrix(egp_real_type(f->type), f->n, 1, NULL, f->n)};
+    c.a.view.memory = c.w.view.memory = egp_device(tested)->memory;
+    c.b = c.x = c.a;
+    for (int i = 0; i < 2 * (EGP_TWO_STAGE + 1); i++) {
+        c.options = (egp_eig_options){.overwrite = i % 2, .reduction = (egp_reduction)(i / 2)};
+        const double total = 3 + 1 / (double)f->n + (double)query_workspace(c) / matrix;
+        EXPECT(total <= (c.options.overwrite ? 4.5 : 6),
+               "%.3f n² elements with overwrite = %d, reduction = %d", total, i % 2, i / 2);
+    }
 }
 
 static void memory_limit(const void *parameters) {
@@ -282,6 +346,8 @@ void add_context_cases(void) {
         {"null-pointers", null_pointers, {1}},
         {"settings", settings, {1}},
         {"largest-settings", largest_settings, {70, 300}},
+        {"choice-of-reduction", choice_of_reduction, {50}},
+        {"large-transfer", large_transfer, {1}},
         {"workspace", workspace, {1, 2, 9, 17, 33, 40, 65, 100, 130, 257, 300}},
         {"workspace-growth", workspace_growth, {1}},
         {"memory-limit", memory_limit, {40, 300}},
@@ -293,5 +359,11 @@ void add_context_cases(void) {
         for (const int64_t *n = tests[i].orders; *n; n++) {
             ADD_CASE(tests[i].run, *n, *n, "api %s %" PRId64, tests[i].name, *n);
         }
+    }
+    static const int64_t large_orders[] = {4096, 8192, 12345, 32768};
+    for (int i = 0; i < COUNT(large_orders) * COUNT(floating_types); i++) {
+        const footprint_case c = {floating_types[i % COUNT(floating_types)],
+                                  large_orders[i / COUNT(floating_types)]};
+        ADD_CASE(footprint, c, 1, "api footprint %c %" PRId64, type_letter(c.type), c.n);
     }
 }

@@ -8,18 +8,44 @@ typedef struct hard_case {
     egp_type type;
     int64_t n;
     int variant;
+    int64_t whole_order; /* if not 0, that of a matrix in which this one is a diagonal block */
 } hard_case;
+
+/* The large suite starts above this order. */
+enum { LAPACK_IS_SLOW = 1500 };
+
+static bool is_large(const hard_case *c) {
+    return larger(c->n, c->whole_order) > LAPACK_IS_SLOW;
+}
 
 /* Small orders stand in for large ones by using small blocks. */
 static problem start(const hard_case *c, int kind) {
     apply_settings(tested, c->n < 64 ? SMALL_BLOCKS : "");
-    return random_problem(c->type, c->n, kind);
+    problem p = random_problem(c->type, c->n, kind);
+    p.too_large_for_lapack = is_large(c);
+    return p;
 }
 
-static void expect_all_pairs(problem *p) {
-    expect_solved(tested, p, (request){0});
-    if (p->a.rows <= 300) {
-        expect_solved(tested, p, (request){.values_only = true});
+/* A, beside a random matrix whose norm is about that of A's largest column. */
+static problem embedded(egp_view a, int64_t n) {
+    EXPECT_OK(cpu, egp_mirror(cpu, EGP_LOWER, 1, a, a));
+    double norm = 0;
+    for (int64_t j = 0; j < a.cols; j++) {
+        norm = fmax(norm, column_norm(a, j));
+    }
+    const problem p = {.a = zeros(a.type, n, n), .too_large_for_lapack = true};
+    EXPECT_OK(cpu, egp_transfer(cpu, a, egp_block(p.a, 0, 0, a.rows, a.rows)));
+    const int64_t rest = n - a.rows;
+    fill_random(egp_block(p.a, a.rows, a.rows, rest, rest),
+                (norm > 0 ? norm : 1) / sqrt((double)rest));
+    return p;
+}
+
+static void expect_all_pairs(const hard_case *c, egp_view a) {
+    problem p = c->whole_order ? embedded(a, c->whole_order) : (problem){.a = a};
+    expect_solved(tested, &p, (request){0});
+    if (p.a.rows <= 300) {
+        expect_solved(tested, &p, (request){.values_only = true});
     }
 }
 
@@ -34,7 +60,7 @@ static void graded(const void *parameters) {
             put(p.a, i, j, get(p.a, i, j) * pow(10, step * (double)steps));
         }
     }
-    expect_all_pairs(&p);
+    expect_all_pairs(c, p.a);
 }
 
 /* G Gᴴ, where G has 8 columns and every third row zero. */
@@ -47,7 +73,7 @@ static void low_rank(const void *parameters) {
         scale_matrix(egp_block(g, i, 0, 1, g.cols), 0);
     }
     EXPECT_OK(cpu, egp_syrk(cpu, 1, g, 0, p.a));
-    expect_all_pairs(&p);
+    expect_all_pairs(c, p.a);
 }
 
 enum { ONES, ZERO, IDENTITY, FEW_NONZEROS, TRIDIAGONAL, BANDED, ARROW, STRUCTURES };
@@ -80,8 +106,10 @@ static void structured(const void *parameters) {
             put(p.a, i, j, structured_entry(c, i, j, get(p.a, i, j)));
         }
     }
-    expect_all_pairs(&(problem){.a = p.a});
-    expect_solved(tested, &p, (request){0});
+    expect_all_pairs(c, p.a);
+    if (!c->whole_order) {
+        expect_solved(tested, &p, (request){0});
+    }
 }
 
 /* Powers of 1e150 (1e15 in single) for A and B. */
@@ -93,6 +121,13 @@ static void scaled(const void *parameters) {
     const double base = is_single(c->type) ? 1e15 : 1e150;
     const double a = pow(base, scalings[c->variant][0]);
     const double b = pow(base, scalings[c->variant][1]);
+    if (is_large(c)) {
+        problem p = start(c, EGP_AX_LBX);
+        scale_matrix(p.a, a);
+        scale_matrix(p.b, b);
+        expect_solved(tested, &p, (request){0});
+        return;
+    }
     for (int kind = 0; kind < (b == 1 ? PROBLEM_KINDS : STANDARD); kind++) {
         problem p = start(c, kind);
         scale_matrix(spectrum_of(&p), kind == EGP_AX_LBX ? a / b : a * b);
@@ -113,13 +148,16 @@ static void cut_multiple(const void *parameters) {
     fill_random(g, 0.25);
     p.a = copy_to(cpu, p.b);
     EXPECT_OK(cpu, egp_syrk(cpu, 1, g, 1, p.a));
+    if (is_large(c)) {
+        adopt_spectrum(&p, expect_solved(tested, &p, (request){0}));
+    }
     const int64_t last = c->variant ? c->n - 2 : 2 * c->n / 3;
     expect_solved(tested, &p, (request){.range = EGP_INDEX, .first = c->n / 3, .last = last});
 }
 
 /* ---- Refusals, for each triangle and memory, and with leave to overwrite ---- */
 
-static request refused_request(int variant) {
+static request request_of(int variant) {
     return (request){.triangle = variant & 1,
                      .overwrite = variant & 2,
                      .x_is_a = variant & 2,
@@ -136,9 +174,9 @@ static call expect_refused(problem *p, request r, egp_status status, const char 
 static void not_finite(const void *parameters) {
     static const double bad_values[] = {NAN, INFINITY, -INFINITY};
     const hard_case *c = parameters;
-    const request r = refused_request(c->variant);
+    const request r = request_of(c->variant);
     problem p = start(c, EGP_AX_LBX);
-    for (int attempt = 0; attempt < 2 * COUNT(bad_values); attempt++) {
+    for (int attempt = 0; attempt < (is_large(c) ? 2 : 2 * COUNT(bad_values)); attempt++) {
         const egp_view spoilt = attempt % 2 ? p.b : p.a;
         const int64_t j = pick(c->n);
         const int64_t i = attempt == 0 ? j : j + pick(c->n - j);
@@ -157,10 +195,11 @@ static void not_finite(const void *parameters) {
 
 static void not_definite(const void *parameters) {
     const hard_case *c = parameters;
-    const request r = refused_request(c->variant);
+    const request r = request_of(c->variant);
     problem p = start(c, (int)pick(STANDARD));
     const int64_t orders[] = {1, 2 + pick(c->n - 2), c->n};
-    for (int attempt = 0; attempt < 2 * COUNT(orders); attempt++) {
+    for (int attempt = is_large(c) ? 2 : 0; attempt < (is_large(c) ? 3 : 2 * COUNT(orders));
+         attempt++) {
         apply_settings(tested, attempt % 2 ? "host_potrf_from=1" : "host_potrf_from=0");
         const int64_t order = orders[attempt / 2];
         const double complex good = get(p.b, order - 1, order - 1);
@@ -186,10 +225,14 @@ static void overflowing(const void *parameters) {
 static void repeatable(const void *parameters) {
     const hard_case *c = parameters;
     problem p = start(c, EGP_AX_LBX);
-    problem other = random_problem(floating_types[pick(COUNT(floating_types))], c->n + 9, STANDARD);
+    problem other = random_problem(floating_types[pick(COUNT(floating_types))],
+                                   smaller(c->n, 400) + 9, STANDARD);
     const request r = {.values_only = c->variant};
+    if (is_large(c) && r.values_only) {
+        adopt_spectrum(&p, expect_solved(tested, &p, (request){0}));
+    }
     const solution first = expect_solved(tested, &p, r);
-    expect_solved(tested, &other, (request){0});
+    expect_solved(tested, &other, (request){.reduction = required_reduction()});
     call again = prepare_call(&p, r);
     EXPECT_OK(tested, make_call(tested, &again));
     expect_same_answer(&again, first);
@@ -217,10 +260,73 @@ void add_hard_input_cases(void) {
         for (const int64_t *n = kinds[k].orders; *n; n++) {
             for (int i = 0; i < kinds[k].variants * COUNT(floating_types); i++) {
                 const hard_case c = {floating_types[i / kinds[k].variants], *n,
-                                     i % kinds[k].variants};
+                                     i % kinds[k].variants, 0};
                 ADD_CASE(kinds[k].run, c, c.n, "hard %s %c %" PRId64 " variant=%d", kinds[k].name,
                          type_letter(c.type), c.n, c.variant);
             }
         }
     }
+}
+
+/* ---- The same, at the orders from which a GPU takes two stages by default ---- */
+
+/* Host memory this large is staged, and A travels while B is factored. */
+static void placement(const void *parameters) {
+    const hard_case *c = parameters;
+    problem p = start(c, EGP_AX_LBX);
+    expect_solved(tested, &p, request_of(c->variant));
+}
+
+typedef struct large_case {
+    case_function *run;
+    hard_case hard;
+} large_case;
+
+static void run_large(const void *parameters) {
+    const large_case *c = parameters;
+    int64_t from = 0;
+    EXPECT_OK(tested, egp_get_setting(tested, "two_stage_vectors_from", &from));
+    if (from == 0) { /* this device would never take them for vectors */
+        apply_settings(tested, "two_stage_vectors_from=1");
+    }
+    c->run(&c->hard);
+}
+
+void add_large_cases(void) {
+    static const int64_t primes[] = {
+        [EGP_F32] = 3701, [EGP_F64] = 2707, [EGP_C32] = 2707, [EGP_C64] = 1901};
+    static const struct {
+        const char *name;
+        case_function *run;
+        int variants;
+        int64_t block; /* the order of the hard block; 0 is the whole matrix */
+    } kinds[] = {
+        {"low-rank", low_rank, 1, 1024},
+        {"graded", graded, 2, 300},
+        {"structured", structured, STRUCTURES, 512},
+        {"scaled", scaled, 6, 0},
+        {"cut-multiple", cut_multiple, 1, 0},
+        {"not-finite", not_finite, 2, 0},
+        {"not-definite", not_definite, 1, 0},
+        {"repeatable", repeatable, 2, 0},
+        {"placement", placement, 8, 0},
+    };
+    int turn = 0;
+    for (int k = 0; k < COUNT(kinds); k++) {
+        for (int variant = 0; variant < kinds[k].variants; variant++, turn++) {
+            for (int t = 0; t < COUNT(floating_types); t++) {
+                const int64_t n = primes[floating_types[t]];
+                const int64_t block = kinds[k].block;
+                const large_case c = {
+                    kinds[k].run, {floating_types[t], block ? block : n, variant, block ? n : 0}};
+                const bool its_turn = t == turn % COUNT(floating_types) || is_long_run();
+                skip_added_cases(!tested_on_device() ? "sized for a GPU's two stages"
+                                 : !its_turn ? "the types take turns, without EIGENPORT_TEST_LONG=1"
+                                             : NULL);
+                ADD_CASE(run_large, c, n, "large %s %c %" PRId64 " variant=%d", kinds[k].name,
+                         type_letter(c.hard.type), n, variant);
+            }
+        }
+    }
+    skip_added_cases(NULL);
 }

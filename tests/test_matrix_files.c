@@ -116,13 +116,16 @@ static void add_file(file_case c) {
         open_matrix_file(&file, path);
         close_matrix_file(&file);
     }
-    const bool patient = tested_on_device() || getenv("EIGENPORT_TEST_LONG");
+    const bool patient = tested_on_device() || is_long_run();
     for (int i = 0; i < COUNT(floating_types); i++) {
         c.type = floating_types[i];
-        const bool slow = file.rows > LARGE && egp_is_complex(c.type) && !egp_is_complex(file.type);
-        skip_added_cases(slow && !patient ? "large real matrices as complex ones, which a CPU "
-                                            "takes on with EIGENPORT_TEST_LONG=1"
-                                          : NULL);
+        const bool slow =
+            file.rows > LARGE && (required_reduction() == EGP_TWO_STAGE ||
+                                  (egp_is_complex(c.type) && !egp_is_complex(file.type)));
+        skip_added_cases(slow && !patient
+                             ? "large matrices made complex or in two stages, which a CPU "
+                               "takes on with EIGENPORT_TEST_LONG=1"
+                             : NULL);
         if (egp_is_complex(c.type) || !egp_is_complex(file.type)) {
             ADD_CASE(solve_file, c, file.rows, "files %s %c", c.stem, type_letter(c.type));
         }

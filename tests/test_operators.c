@@ -21,6 +21,18 @@ static const sizes updates[] = {
     {0, 0, 3}, {5, 0, 0}, {1, 0, 1}, {2, 0, 5}, {31, 0, 33}, {32, 0, 32}, {33, 0, 1}, {63, 0, 17},
     {64, 0, 64}, {65, 0, 31}, {127, 0, 8}, {128, 0, 32}, {129, 0, 65}, {255, 0, 3}, {256, 0, 16},
     {257, 0, 33}, {3, 0, 5000}, {1700, 0, 32}, {1792, 0, 64}, {1699, 0, 300}, END_OF_SIZES};
+static const sizes trapezoids[] = {
+    {2, 1, 3}, {5, 3, 0}, {33, 32, 32}, {65, 1, 7}, {129, 32, 32}, {130, 65, 17}, {257, 129, 64},
+    {3001, 32, 32}, {1700, 256, 300}, END_OF_SIZES};
+static const sizes band_updates[] = {
+    {96, 0, 32}, {97, 0, 64}, {257, 0, 32}, {256, 0, 64}, {1665, 0, 32}, {1664, 0, 64},
+    END_OF_SIZES};
+/* A has order m, and B has n columns; k repeats m. */
+static const sizes symmetric_products[] = {
+    {0, 3, 0}, {3, 0, 3}, {1, 1, 1}, {2, 32, 2}, {31, 32, 31}, {32, 33, 32}, {33, 32, 33},
+    {63, 7, 63}, {64, 32, 64}, {65, 100, 65}, {127, 32, 127}, {128, 64, 128}, {129, 32, 129},
+    {255, 1, 255}, {256, 32, 256}, {257, 32, 257}, {1025, 70, 1025}, {1280, 32, 1280},
+    {3001, 32, 3001}, END_OF_SIZES};
 /* L has order m, and B holds n vectors; k repeats m, as the length of the sums. */
 static const sizes triangles[] = {
     {0, 3, 0}, {3, 0, 3}, {1, 1, 1}, {2, 37, 2}, {31, 33, 31}, {32, 64, 32}, {33, 1, 33},
@@ -119,9 +131,22 @@ static void gemm(trial *t) {
     RUN(t, egp_gemm(t->ctx, trans_a, trans_b, t->alpha, a->view, b->view, t->beta, c->view));
 }
 
+static void symm(trial *t) {
+    operand *a = input(t, LOWER, t->m, t->m);
+    operand *b = input(t, FULL, t->m, t->n);
+    operand *c = accumulated(t, FULL, t->m, t->n);
+    allow_sums(t, t->m);
+    RUN(t, egp_symm(t->ctx, t->alpha, a->view, b->view, t->beta, c->view));
+}
+
+/* A symmetric matrix, or its first n columns. */
+static operand *trapezoid(trial *t) {
+    return accumulated(t, LOWER, t->m, t->n > 0 ? t->n : t->m);
+}
+
 static void syrk(trial *t) {
     operand *a = input(t, FULL, t->m, t->k);
-    operand *c = accumulated(t, LOWER, t->m, t->m);
+    operand *c = trapezoid(t);
     /* The diagonal's terms are all positive, so its partial sums grow as k rather than √k. */
     allow_sums(t, t->k + (int64_t)pow((double)t->k, 1.5) / 8);
     RUN(t, egp_syrk(t->ctx, t->alpha, a->view, t->beta, c->view));
@@ -130,7 +155,7 @@ static void syrk(trial *t) {
 static void syr2k(trial *t) {
     operand *a = input(t, FULL, t->m, t->k);
     operand *b = input(t, FULL, t->m, t->k);
-    operand *c = accumulated(t, LOWER, t->m, t->m);
+    operand *c = trapezoid(t);
     allow_sums(t, 2 * t->k);
     RUN(t, egp_syr2k(t->ctx, t->alpha, a->view, b->view, t->beta, c->view));
 }
@@ -163,8 +188,12 @@ void add_operator_cases(void) {
         {TEST(symv, squares)},
         {TEST(symv, large_squares)},
         {TEST(gemm, products), .variants = {"NN", "CN", "NC", "CC"}},
+        {TEST(symm, symmetric_products)},
         {TEST(syrk, updates)},
+        {TEST(syrk, trapezoids)},
         {TEST(syr2k, updates)},
+        {TEST(syr2k, trapezoids)},
+        {TEST(syr2k, band_updates), .as_update = true},
         {TEST(trsm, triangles), .variants = {"LN", "RN", "LC", "RC"}},
         {TEST(trmm, triangles), .variants = {"LN", "RN", "LC", "RC"}},
     };

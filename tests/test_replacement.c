@@ -3,7 +3,7 @@
 
 #include <eigenport/backend.h>
 
-enum { N = 19 };
+enum { N = 19, PAST_THE_BAND = EGP_BANDWIDTH + 9 };
 
 typedef struct spy {
     int64_t calls;
@@ -36,6 +36,7 @@ WRAPPER(gemv, (egp_trans t, double alpha, view a, view x, double beta, view y), 
 WRAPPER(symv, (double alpha, view a, view x, double beta, view y), alpha, a, x, beta, y)
 WRAPPER(gemm, (egp_trans s, egp_trans t, double alpha, view a, view b, double beta, view c), s, t,
         alpha, a, b, beta, c)
+WRAPPER(symm, (double alpha, view a, view b, double beta, view c), alpha, a, b, beta, c)
 WRAPPER(syrk, (double alpha, view a, double beta, view c), alpha, a, beta, c)
 WRAPPER(syr2k, (double alpha, view a, view b, double beta, view c), alpha, a, b, beta, c)
 WRAPPER(trsm, (egp_side side, egp_trans t, view l, view b), side, t, l, b)
@@ -45,12 +46,16 @@ WRAPPER(householder, (view x, view beta), x, beta)
 WRAPPER(real_tridiagonal, (view a, view sub, view d, view e, view phase, view info), a, sub, d, e,
         phase, info)
 WRAPPER(apply_phase, (view phase, view z, view x), phase, z, x)
+WRAPPER(chase, (view a, view r, view sub), a, r, sub)
+WRAPPER(chase_back, (view a, view x), a, x)
 WRAPPER(solve_leaves, (view d, view e, view q, view info), d, e, q, info)
 WRAPPER(deflate, (int64_t width, view d, view e, view top, view bottom, view merge, view info),
         width, d, e, top, bottom, merge, info)
 WRAPPER(secular, (int64_t width, view merge, view d, view info), width, merge, d, info)
 WRAPPER(merge_vectors, (int64_t width, view merge, int64_t first, view u), width, merge, first, u)
 WRAPPER(tridiagonal_panel, (view a, view sub, view w), a, sub, w)
+WRAPPER(tridiagonalize, (view a, view sub), a, sub)
+WRAPPER(band_panel, (view p, view r, view u), p, r, u)
 
 #define ONE_REPLACED(name) {#name, {.name = spy_##name}},
 static const struct {
@@ -64,30 +69,44 @@ static const egp_timing *timing_of(egp_operator op) {
     return timing;
 }
 
-static bool is_fused(egp_operator op) {
-    return op == EGP_OP_tridiagonal_panel;
+#define BIT EGP_OPERATOR_BIT
+#define FUSED (BIT(tridiagonal_panel) | BIT(tridiagonalize) | BIT(band_panel))
+#define ONLY_IN_ONE_STAGE (BIT(symv) | BIT(tridiagonal_panel) | BIT(tridiagonalize))
+#define ONLY_IN_TWO_STAGES (BIT(symm) | BIT(band_panel) | BIT(chase) | BIT(chase_back))
+/* What the fused operators stand in for. */
+#define IN_PANEL (BIT(symv) | BIT(gemv) | BIT(householder) | BIT(adjoint))
+#define ON_CHIP (IN_PANEL | BIT(tridiagonal_panel) | BIT(syr2k))
+#define IN_BAND_PANEL                                                                              \
+    (BIT(householder) | BIT(gemv) | BIT(gemm) | BIT(trsm) | BIT(axpby) | BIT(clear_upper))
+
+static bool is_in(egp_operator_set set, egp_operator op) {
+    return set >> op & 1;
 }
 
-static bool panel_stands_in_for(egp_operator op) {
-    return op == EGP_OP_symv || op == EGP_OP_gemv || op == EGP_OP_householder ||
-           op == EGP_OP_adjoint;
+static int64_t order_for(egp_operator op) {
+    return is_in(ONLY_IN_TWO_STAGES, op) ? PAST_THE_BAND : N;
 }
 
 static void replace(const void *parameters) {
     const egp_operator op = *(const egp_operator *)parameters;
     /* This kind, in a complex type, calls every operator. */
-    problem p = random_problem(EGP_C64, N, op == EGP_OP_trmm ? EGP_BAX_LX : EGP_AX_LBX);
+    problem p = random_problem(EGP_C64, order_for(op), op == EGP_OP_trmm ? EGP_BAX_LX : EGP_AX_LBX);
     apply_settings(tested,
                    SMALL_BLOCKS " host_potrf_from=1 host_leaves_from=1 host_deflate_from=1");
+    /* The replacement must outweigh the size. */
+    apply_settings(tested, is_in(ONLY_IN_ONE_STAGE, op) ? "two_stage_vectors_from=1"
+                                                        : "two_stage_vectors_from=0");
     spy state = {0};
     EXPECT_OK(tested, egp_replace_operators(tested, &replacements[op].table, &state));
-    expect_solved(tested, &p, (request){0});
+    ck_assert_int_eq(expect_solved(tested, &p, (request){0}).reduction,
+                     is_in(ONLY_IN_TWO_STAGES, op) ? EGP_TWO_STAGE : EGP_ONE_STAGE);
     ck_assert_int_gt(state.calls, 0);
     /* The profile counts a batch once, and a declined call not at all. */
     ck_assert_int_le(timing_of(op)->calls, state.calls);
-    ck_assert(timing_of(op)->calls > 0 || is_fused(op));
+    ck_assert(timing_of(op)->calls > 0 || is_in(FUSED, op));
     ck_assert_int_eq(timing_of(op)->host_calls, 0);
-    if (panel_stands_in_for(op)) {
+    ck_assert(timing_of(EGP_OP_tridiagonalize)->calls == 0 || !is_in(ON_CHIP, op));
+    if (is_in(IN_PANEL, op)) {
         ck_assert_int_eq(timing_of(EGP_OP_tridiagonal_panel)->calls, 0);
         ck_assert_int_ge(state.calls, N - 2);
     }
@@ -106,6 +125,17 @@ static void replace(const void *parameters) {
     EXPECT_OK(tested, egp_replace_operators(tested, NULL, &state));
     expect_solved(tested, &p, (request){0});
     ck_assert_int_eq(state.calls, 0);
+}
+
+/* The option outweighs a replacement, and a fused operator bypasses none. */
+static void replace_in_two_stages(const void *parameters) {
+    const egp_operator op = *(const egp_operator *)parameters;
+    problem p = random_problem(EGP_F64, PAST_THE_BAND, STANDARD);
+    spy state = {0};
+    EXPECT_OK(tested, egp_replace_operators(tested, &replacements[op].table, &state));
+    expect_solved(tested, &p, (request){.reduction = EGP_TWO_STAGE});
+    ck_assert_int_eq(state.calls > 0, is_in(IN_BAND_PANEL, op));
+    ck_assert(timing_of(EGP_OP_band_panel)->calls == 0 || !is_in(IN_BAND_PANEL, op));
 }
 
 /* ---- Replacements that do more than forward ---- */
@@ -141,7 +171,11 @@ static void custom(const void *parameters) {
 
 void add_replacement_cases(void) {
     for (egp_operator op = 0; op < EGP_OPERATOR_COUNT; op++) {
-        ADD_CASE(replace, op, N, "api replace %s", replacements[op].name);
+        ADD_CASE(replace, op, order_for(op), "api replace %s", replacements[op].name);
+        if (is_in(IN_BAND_PANEL | ONLY_IN_ONE_STAGE, op)) {
+            ADD_CASE(replace_in_two_stages, op, PAST_THE_BAND, "api replace %s two-stage",
+                     replacements[op].name);
+        }
     }
     for (int i = 0; i < COUNT(floating_types); i++) {
         ADD_CASE(custom, floating_types[i], N, "api replace custom %c",

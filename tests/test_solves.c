@@ -17,6 +17,8 @@ static const tuning tunings[] = {
     {"host-leaves", SMALL_BLOCKS " host_leaves_from=1"},
     {"host-deflate", SMALL_BLOCKS " host_deflate_from=1"},
     {"host-large-deflate", SMALL_BLOCKS " host_deflate_from=20"},
+    {"one-block", "most_resident_blocks=1"},
+    {"three-blocks", "most_resident_blocks=3"},
     {"host-all", "host_potrf_from=1 host_leaves_from=1 host_deflate_from=1"},
 };
 

@@ -16,11 +16,11 @@ static const sizes vectors[] = {
 static const sizes panels[] = {
     {2, 0, 1}, {9, 0, 8}, {33, 0, 32}, {64, 0, 5}, {65, 0, 32}, {129, 0, 16}, {257, 0, 64},
     {1025, 0, 32}, {3001, 0, 32}, END_OF_SIZES};
+static const sizes on_chip[] = {
+    {1, 0, 0}, {2, 0, 0}, {3, 0, 0}, {33, 0, 0}, {95, 0, 0}, {96, 0, 0}, {97, 0, 0}, {113, 0, 0},
+    {200, 0, 0}, {600, 0, 0}, END_OF_SIZES};
+static const sizes filling_the_chip[] = {{1100, 0, 0}, {1650, 0, 0}, END_OF_SIZES};
 /* clang-format on */
-
-#define EXPECT_CLOSE(got, wanted, tolerance)                                                       \
-    EXPECT(cabs((double complex)((got) - (wanted))) <= (tolerance), "%s is %.3g away from %s",     \
-           #got, cabs((double complex)((got) - (wanted))), #wanted)
 
 static void potrf(trial *t) {
     operand *a = updated(t, DEFINITE, t->m, t->m);
@@ -132,8 +132,7 @@ static void real_tridiagonal(trial *t) {
     }
 }
 
-/* ---- The fused panel, judged on a random probe: Qᴴ A Q x must be the claimed matrix times x ----
- */
+/* ---- Fused steps, judged on a random probe: Qᴴ A Q x must be the claimed matrix times x ---- */
 
 /* Rows first... of column j of V, against x. */
 static double complex dot_below(egp_view v, int64_t j, int64_t first, const double complex *x) {
@@ -163,9 +162,10 @@ static void add_product(egp_view a, int64_t first, const double complex *x, doub
     }
 }
 
+/* After sub.rows columns. W is absent if the rest has been updated. */
 static void expect_similar(egp_view original, egp_view reduced, egp_view sub, egp_view w) {
     const int64_t m = original.rows;
-    const int64_t k = w.cols;
+    const int64_t k = sub.rows;
     const egp_view probe = case_matrix(cpu, EGP_C64, m, 1);
     fill_random(probe, 1);
     const double complex *x = probe.data;
@@ -185,6 +185,8 @@ static void expect_similar(egp_view original, egp_view reduced, egp_view sub, eg
     for (int64_t j = 0; j < k; j++) {
         claimed[j] += creal(get(reduced, j, j)) * x[j] + conj(get(sub, j, 0)) * x[j + 1];
         claimed[j + 1] += get(sub, j, 0) * x[j];
+    }
+    for (int64_t j = 0; j < w.cols; j++) {
         add_below(reduced, j, k, -dot_below(w, j, k, x), claimed);
         add_below(w, j, k, -dot_below(reduced, j, k, x), claimed);
     }
@@ -194,18 +196,21 @@ static void expect_similar(egp_view original, egp_view reduced, egp_view sub, eg
     }
 }
 
+static void clear_below_diagonal(egp_view a, int64_t columns) {
+    for (int64_t j = 0; j < columns; j++) {
+        fill_random(egp_block(a, j + 1, j, a.rows - j - 1, 1), 0);
+    }
+}
+
 static void tridiagonal_panel(trial *t) {
     enum { RANDOM, ZERO_COLUMNS };
     operand *a = updated(t, LOWER, t->m, t->m);
     operand *sub = output(t, FULL, t->k, 1);
     operand *w = output(t, FULL, t->m, t->k);
-    for (int64_t j = 0; t->variant == ZERO_COLUMNS && j <= t->k / 2; j++) {
-        fill_random(egp_block(a->before, j + 1, j, t->m - j - 1, 1), 0);
-    }
+    clear_below_diagonal(a->before, t->variant == ZERO_COLUMNS ? t->k / 2 + 1 : 0);
     t->oracle = NULL;
     RUN(t, egp_tridiagonal_panel(t->ctx, a->view, sub->view, w->view));
-    if (t->declined) {
-        skip_this_case("the backend declines the fused operator");
+    if (!has_result(t, a->after, sub->after)) {
         return;
     }
     const int64_t rest = t->m - t->k;
@@ -213,6 +218,19 @@ static void tridiagonal_panel(trial *t) {
                      egp_block(a->after, t->k, t->k, rest, rest)),
            "the rest of A is the caller's to update");
     expect_similar(a->before, a->after, sub->after, w->after);
+}
+
+static void tridiagonalize(trial *t) {
+    enum { ZERO_COLUMNS = WAITING_VARIANT_COUNT };
+    operand *a = updated(t, LOWER, t->m, t->m);
+    operand *sub = output(t, FULL, t->m, 1);
+    clear_below_diagonal(a->before, t->variant == ZERO_COLUMNS ? t->m / 2 : 0);
+    prepare_waiting(t, egp_block(a->before, pick(t->m), 0, 1, 1));
+    RUN(t, egp_tridiagonalize(t->ctx, a->view, sub->view));
+    const egp_view betas = egp_block(sub->after, 0, 0, t->m - 1, 1);
+    if (has_result(t, a->after, betas)) {
+        expect_similar(a->before, a->after, betas, egp_none());
+    }
 }
 
 void add_step_cases(void) {
@@ -226,6 +244,9 @@ void add_step_cases(void) {
         {TEST(real_tridiagonal, vectors), .variants = {"random", "split", "not-finite"}},
         {TEST(tridiagonal_panel, panels), .variants = {"random", "zero-columns"},
          .unbatched = true},
+        {TEST(tridiagonalize, on_chip), .variants = {WAITING_VARIANTS, "zero-columns"},
+         .unbatched = true},
+        {TEST(tridiagonalize, filling_the_chip), .variants = {"random"}, .unbatched = true},
     };
     add_operator_tests(tests, COUNT(tests));
 }

@@ -200,6 +200,29 @@ bool next_run(trial *t) {
     return t->runs != DONE;
 }
 
+void prepare_waiting(trial *t, egp_view entry) {
+    t->oracle = NULL;
+    if (t->variant == WITH_NAN) {
+        put(entry, 0, 0, NAN);
+    }
+    apply_settings(tested, t->variant == ONE_BLOCK      ? "most_resident_blocks=1"
+                           : t->variant == THREE_BLOCKS ? "most_resident_blocks=3"
+                                                        : "");
+}
+
+bool has_result(const trial *t, egp_view a, egp_view other) {
+    if (t->declined) {
+        skip_this_case("the backend declines the fused operator");
+    } else if (t->variant == WITH_NAN) {
+        bool shows = isnan(column_norm(other, 0));
+        for (int64_t i = 0; i < a.rows; i++) {
+            shows |= isnan(creal(get(a, i, i)));
+        }
+        EXPECT(shows, "a NaN gave a finite result");
+    }
+    return !t->declined && t->variant != WITH_NAN;
+}
+
 /* ---- Cases ---- */
 
 typedef struct operator_case {
@@ -253,7 +276,7 @@ static void add_layouts(operator_case c) {
     const bool large = is_large(c.size);
     skip_added_cases(large && !tested_on_device() ? "sized for a GPU's large tiles" : NULL);
     for (uint64_t half = 0; half < 2; half++) {
-        if (large && half != (choice >> 8 & 1)) {
+        if (large && !c.test->as_update && half != (choice >> 8 & 1)) {
             continue;
         }
         c.layout = (operand_layout)(2 * half + (choice >> half & 1));
@@ -261,6 +284,10 @@ static void add_layouts(operator_case c) {
             c.layout = UNALIGNED;
         }
         const double *pair = scalars[((choice >> 2) + 2 * half) % COUNT(scalars)];
+        if (c.test->as_update) {
+            c.layout = half ? UNALIGNED : ALIGNED;
+            pair = scalars[1];
+        }
         c.alpha = pair[0];
         c.beta = pair[1];
         ADD_CASE(run_operator_case, c, order_of(c.size), "%s %s alpha=%g beta=%g", name,

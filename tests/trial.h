@@ -80,6 +80,20 @@ bool next_run(trial *t);
         (t)->status = (call);                                                                      \
     }
 
+#define EXPECT_CLOSE(got, wanted, tolerance)                                                       \
+    EXPECT(cabs((double complex)((got) - (wanted))) <= (tolerance), "%s is %.3g away from %s",     \
+           #got, cabs((double complex)((got) - (wanted))), #wanted)
+
+/* The first variants of an operator whose blocks wait on each other. Its results are not unique, so
+ * it is judged by their properties. */
+enum { ALL_BLOCKS, ONE_BLOCK, THREE_BLOCKS, WITH_NAN, WAITING_VARIANT_COUNT };
+#define WAITING_VARIANTS "random", "one-block", "three-blocks", "nan"
+/* Before RUN. The NaN goes in `entry`. */
+void prepare_waiting(trial *t, egp_view entry);
+/* After it: whether there are properties to check. There are none if the operator declined, or was
+ * given a NaN, which must then show on the diagonal of `a` or in the first column of `other`. */
+bool has_result(const trial *t, egp_view a, egp_view other);
+
 typedef struct operator_test {
     const char *name;
     void (*run)(trial *t);
@@ -87,6 +101,7 @@ typedef struct operator_test {
     const char *variants[10];
     unsigned types; /* a bit for each egp_type; 0 is the four floating ones */
     bool unbatched;
+    bool as_update; /* alpha = −1 and beta = 1, in both layouts however large */
 } operator_test;
 
 #define TEST(function, list) .name = #function, .run = (function), .shapes = (list)
