@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/sysinfo.h>
 #include <time.h>
 
@@ -108,6 +109,14 @@ char type_letter(egp_type type) {
     return "sdcz"[type];
 }
 
+egp_reduction parse_reduction(const char *text) {
+    return (egp_reduction)parse_choice("--reduction", text, "auto|one-stage|two-stage");
+}
+
+const char *reduction_name(egp_reduction reduction) {
+    return reduction == EGP_TWO_STAGE ? "two-stage" : "one-stage";
+}
+
 char *split_pair(const char *option, char *text, char separator, const char *form) {
     char *at = strchr(text, separator);
     if (!at) {
@@ -168,6 +177,15 @@ double matrix_bytes(egp_type type, int64_t rows, int64_t cols) {
     return (double)rows * (double)cols * (double)egp_type_size(type);
 }
 
+/* Faulting in gigabytes 4 KB at a time takes as long as a GPU's solve. Only advice. */
+static void prefer_huge_pages(char *data, size_t bytes) {
+    const size_t huge_page = (size_t)2 << 20;
+    if (bytes >= 2 * huge_page) {
+        size_t skipped = -(uintptr_t)data % huge_page;
+        madvise(data + skipped, (bytes - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
+    }
+}
+
 egp_view new_matrix(egp_type type, int64_t rows, int64_t cols) {
     char purpose[80];
     snprintf(purpose, sizeof purpose, "a %" PRId64 " x %" PRId64 " matrix", rows, cols);
@@ -177,6 +195,7 @@ egp_view new_matrix(egp_type type, int64_t rows, int64_t cols) {
     if (!a.data) {
         fail(EXIT_UNAVAILABLE, "no memory for %s", purpose);
     }
+    prefer_huge_pages(a.data, (size_t)matrix_bytes(type, rows, cols));
     return a;
 }
 

@@ -34,6 +34,9 @@ int64_t parse_integer(const char *option, const char *text, int64_t least, int64
 int parse_choice(const char *option, const char *text, const char *choices);
 egp_type parse_type(const char *text);
 char type_letter(egp_type type);
+egp_reduction parse_reduction(const char *text);
+/* Of one that has run. */
+const char *reduction_name(egp_reduction reduction);
 /* Cuts text at the separator, and returns what follows it. */
 char *split_pair(const char *option, char *text, char separator, const char *form);
 
@@ -58,6 +61,9 @@ enum { OPTION_BACKEND = 256, OPTION_DEVICE, OPTION_PORTABLE, OPTION_TUNE };
     {"portable", no_argument, NULL, OPTION_PORTABLE},     \
     {"tune", required_argument, NULL, OPTION_TUNE}
 // clang-format on
+
+#define REDUCTION_HELP                                                                             \
+    "  --reduction R       to tridiagonal form: auto (default), one-stage or two-stage\n"
 
 #define BACKEND_HELP                                                                               \
     "  --backend NAME      auto (default: a GPU for large problems, else the CPU), cpu, cuda,\n"   \

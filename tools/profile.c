@@ -14,9 +14,20 @@ static json_t *capture(const egp_context *ctx,
     return rows;
 }
 
+static json_t *seconds_by_name(const json_t *rows) {
+    json_t *seconds = json_object();
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        json_object_set(seconds, json_string_value(json_object_get(row, "name")),
+                        json_object_get(row, "seconds"));
+    }
+    return seconds;
+}
+
 json_t *capture_profile(const egp_context *ctx) {
-    return json_pack("{so so}", "stages", capture(ctx, egp_stage_timing), "operators",
-                     capture(ctx, egp_operator_timing));
+    json_t *stages = capture(ctx, egp_stage_timing);
+    return json_pack("{so so so}", "stage_seconds", seconds_by_name(stages), "stages", stages,
+                     "operators", capture(ctx, egp_operator_timing));
 }
 
 static void print_rows(FILE *stream, const char *title, const json_t *rows) {

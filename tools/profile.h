@@ -1,4 +1,5 @@
-/* A context's profile, kept past later calls, as {"stages": [...], "operators": [...]}. */
+/* A context's profile, kept past later calls, as
+ * {"stage_seconds": {...}, "stages": [...], "operators": [...]}. */
 #ifndef EIGENPORT_TOOLS_PROFILE_H
 #define EIGENPORT_TOOLS_PROFILE_H
 

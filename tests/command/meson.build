@@ -1,6 +1,6 @@
 # The command again, with one library call at a time made wrong, to show that its checks notice.
 wrapped = []
-foreach name : ['eig', 'symv', 'gemv', 'gemm', 'syr2k', 'trsm', 'cholesky']
+foreach name : ['eig', 'symv', 'gemv', 'gemm', 'symm', 'syr2k', 'trsm', 'cholesky']
   wrapped += '-Wl,--wrap=egp_' + name
 endforeach
 spoiled_command = executable('eigenport-spoiled', 'spoil.c',

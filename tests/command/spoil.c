@@ -44,6 +44,12 @@ egp_status wrap_gemm(egp_context *ctx, egp_trans trans_a, egp_trans trans_b, dou
     return spoil("gemm", c, real_gemm(ctx, trans_a, trans_b, alpha, a, b, beta, c));
 }
 
+WRAP(symm);
+egp_status wrap_symm(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta,
+                     egp_view c) {
+    return spoil("symm", c, real_symm(ctx, alpha, a, b, beta, c));
+}
+
 WRAP(syr2k);
 egp_status wrap_syr2k(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta,
                       egp_view c) {

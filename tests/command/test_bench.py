@@ -8,14 +8,14 @@ import pytest
 from support import COMMAND, bound, refused, run, run_spoiled
 
 SOLVES = ["eig", "eig-values", "eig-lowest"]
-OPERATORS = ["symv", "gemv", "gemm", "syr2k", "potrf", "trsm", "copy"]
+OPERATORS = ["symv", "gemv", "gemm", "symm", "syr2k", "potrf", "trsm", "copy"]
 
 
 def rows(result):
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
-@pytest.mark.parametrize("options", ["", "--trans --standard --host --k 5"])
+@pytest.mark.parametrize("options", ["", "--trans --standard --host --k 5 --reduction two-stage"])
 def test_every_op_and_type_beside_the_peer(options):
     ops = SOLVES + OPERATORS
     line = f"bench {' '.join(ops)} --n 1,43 --type s,d,c,z --peer --json --repeat 2 {options}"
@@ -38,6 +38,31 @@ def test_k_lists_and_rates():
     work = [row.get("gb_per_s", 1e3 * row.get("tflop_per_s", 0)) * row["seconds"] for row in found]
     expected = [16 * 30 * 2, 16 * 30 * 50, 8 * 900 * 2, 8 * 900 * 50, 4 * 30**3 / 3]
     assert [1e9 * amount for amount in work] == pytest.approx(expected, rel=1e-4)
+
+
+def test_symm_takes_the_bandwidth_by_default():
+    (row,) = rows(run("bench symm --n 50 --json --repeat 1"))
+    assert row["k"] == 32
+    assert 1e12 * row["tflop_per_s"] * row["seconds"] == pytest.approx(2 * 50**2 * 32, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("", ["one-stage", "one-stage"]),
+        ("--reduction two-stage", ["two-stage", "two-stage"]),
+        ("--reduction auto --tune two_stage_values_from=1", ["one-stage", "two-stage"]),
+        ("--reduction one-stage --tune two_stage_values_from=1", ["one-stage", "one-stage"]),
+    ],
+)
+def test_reduction_and_its_stages(options, expected):
+    line = f"bench eig eig-values --n 50 --repeat 1 {options}"
+    found = rows(run(f"{line} --profile --json"))
+    assert [row["reduction"] for row in found] == expected
+    for row in found:
+        assert row["stage_seconds"] == {stage["name"]: stage["seconds"] for stage in row["stages"]}
+        assert ("chase" in row["stage_seconds"]) == (row["reduction"] == "two-stage")
+    assert [row.split()[5] for row in run(line).stdout.splitlines()[-2:]] == expected
 
 
 def test_table():

@@ -78,6 +78,15 @@ def test_types_promote_and_precision_overrides():
     assert_spectrum(run("eig real.npy --precision double"), spectrum(a))
 
 
+@pytest.mark.parametrize("reduction", ["auto", "one-stage", "two-stage"])
+def test_reduction(reduction):
+    a, b = save_pencil(70, "z")
+    result = run(f"eig A.npy B.npy --reduction {reduction} --check --profile")
+    assert_spectrum(result, spectrum(a, b))
+    assert f", {reduction.replace('auto', 'one-stage')}, " in result.stderr
+    assert ("chase-back" in result.stderr) == (reduction == "two-stage")
+
+
 @pytest.mark.parametrize("backend", ["auto", "cpu", "reference"])
 def test_backend_profile_and_tuning(backend):
     a, b = save_pencil(70)

@@ -47,6 +47,8 @@ def test_info():
         ("eig A.npy B.npy --problem 4", "1|2|3"),
         ("eig A.npy --problem 2", "need a B"),
         ("eig A.npy --precision half", "single|double"),
+        ("eig A.npy --reduction 2", "auto|one-stage|two-stage"),
+        ("bench eig --reduction band", "auto|one-stage|two-stage"),
         ("eig A.npy --device -1", "--device"),
         ("eig A.npy --tune cholesky_block", "NAME=VALUE"),
         ("eig A.npy --tune cholesky_block=big", "'big'"),

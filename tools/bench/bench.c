@@ -15,19 +15,23 @@ static const char help[] =
     "  symv    y = A x          gemv    y = op(A) x, A is n x k\n"
     "  potrf   A = L L^H        gemm    C = op(A) B, inner dimension k\n"
     "  copy    B = A            syr2k   C -= A B^H + B A^H, of rank k\n"
+    "                           symm    C = A B, A symmetric, B with k columns\n"
     "                           trsm    B = op(L)^-1 B, with k columns\n\n"
     "  --n N,N,...         orders (default 2048)\n"
-    "  --k K,K,...         the other dimension (default n; 64 for syr2k)\n"
+    "  --k K,K,...         the other dimension (default n; 64 for syr2k, 32 for symm)\n"
     "  --type T,T,...      s, d (default), c or z\n"
     "  --trans             op is the conjugate transpose\n"
     "  --standard          eig ops: no B\n"
     "  --host              eig ops: operands in host memory, transfers on the clock\n"
     "  --peer              also time cuSOLVER and cuBLAS on cuda, else LAPACK and BLAS\n"
     "  --profile           times per stage and operator, from one more run\n"
-    "  --repeat R          timed runs (default: as fit in 0.3 s; at least 3, or 1 above 2 s)\n"
-    "  --json              one JSON object a line\n" BACKEND_HELP;
+    "  --repeat R          timed runs (default: as fit in 0.3 s; at least 3, or 1 above 1 s)\n"
+    "  --json              one JSON object a line\n" REDUCTION_HELP BACKEND_HELP;
 
 enum { DEFAULT_ORDER = 2048, MAX_LIST = 64, MAX_REPEAT = 1000000 };
+
+/* Where we take longer than this, the peer warms up on a smaller case. */
+static const double slow_seconds = 0.5;
 
 typedef struct list {
     int count;
@@ -38,10 +42,10 @@ typedef struct bench {
     backend_choice backend;
     list orders, ks, types;
     bool trans, standard, host, with_peer, profile;
+    egp_reduction reduction;
     int repeat;
     bench_report report;
     egp_context *ctx;
-    bool peer_has_run;
     int exit_status;
 } bench;
 
@@ -66,6 +70,7 @@ static void parse_options(bench *b, int argc, char **argv) {
                                             {"trans", no_argument, NULL, 'T'},
                                             {"standard", no_argument, NULL, 's'},
                                             {"host", no_argument, NULL, 'H'},
+                                            {"reduction", required_argument, NULL, 'R'},
                                             {"peer", no_argument, NULL, 'p'},
                                             {"profile", no_argument, NULL, 'P'},
                                             {"repeat", required_argument, NULL, 'r'},
@@ -93,6 +98,9 @@ static void parse_options(bench *b, int argc, char **argv) {
         case 'H':
             b->host = true;
             break;
+        case 'R':
+            b->reduction = parse_reduction(optarg);
+            break;
         case 'p':
             b->with_peer = true;
             break;
@@ -111,6 +119,17 @@ static void parse_options(bench *b, int argc, char **argv) {
     }
 }
 
+/* Loads the peer's code for this op and type, in far less time than the case itself would take. */
+static bool warm_up_peer(const bench *b, bench_case c) {
+    enum { SHRINK = 8 };
+    c.n = larger(c.n / SHRINK, 1);
+    c.k = larger(c.k / SHRINK, 1);
+    verifier v = {.ctx = b->ctx, .inputs = make_inputs(&c, b->report.device->memory)};
+    outcome small = run_trial(&v, (trial_options){b->report.peer, c.host, .repeat = 1});
+    free_verifier(&v);
+    return small.status == EGP_OK;
+}
+
 static void run_case(bench *b, bench_case c) {
     verifier v = {.ctx = b->ctx, .inputs = make_inputs(&c, b->report.device->memory)};
     bench_row row = {.what = c, .theirs = {EGP_DECLINED, .message = "not run"}};
@@ -118,11 +137,11 @@ static void run_case(bench *b, bench_case c) {
         run_trial(&v, (trial_options){.host = c.host, .profile = b->profile, .repeat = b->repeat});
     row.passed = row.ours.status == EGP_OK && row.ours.error <= error_bound(&c);
     if (b->report.peer && row.ours.status == EGP_OK) {
-        row.theirs = run_trial(
-            &v, (trial_options){b->report.peer, c.host, b->peer_has_run, .repeat = b->repeat});
+        bool warm = row.ours.seconds > slow_seconds && warm_up_peer(b, c);
+        row.theirs =
+            run_trial(&v, (trial_options){b->report.peer, c.host, warm, .repeat = b->repeat});
     }
     if (row.theirs.status == EGP_OK) {
-        b->peer_has_run = true;
         row.passed = row.passed && row.theirs.error <= peer_error_bound(&c);
     }
     print_row(&b->report, &row);
@@ -130,15 +149,14 @@ static void run_case(bench *b, bench_case c) {
         b->exit_status = row.ours.status ? exit_status_of(row.ours.status) : EXIT_NUMERICAL;
     }
     json_decref(row.ours.profile);
-    free(v.spectrum.data);
-    free_host_job(v.inputs);
+    free_verifier(&v);
 }
 
 static void run_op(bench *b, const bench_op *op) {
     bool whole_solve = op->routine == ROUTINE_EIG;
     bool listed_k = op->takes_k && b->ks.count > 0;
     bench_case c = {op, .trans = b->trans && op->takes_trans, .host = b->host && whole_solve,
-                    .standard = b->standard && whole_solve};
+                    .standard = b->standard && whole_solve, .reduction = b->reduction};
     for (int t = 0; t < b->types.count; t++) {
         c.type = (egp_type)b->types.items[t];
         for (int i = 0; i < b->orders.count; i++) {

@@ -20,6 +20,7 @@ typedef struct bench_case {
     egp_type type;
     int64_t n, k;
     bool trans, host, standard;
+    egp_reduction reduction;
 } bench_case;
 
 const bench_op *find_op(const char *name);
@@ -29,7 +30,8 @@ job make_inputs(const bench_case *c, egp_memory memory);
 /* What one call must move, or else compute; both are 0 for a whole solve. */
 double case_bytes(const bench_case *c);
 double case_flops(const bench_case *c);
-egp_status run_eigenport(egp_context *ctx, const job *task);
+/* Only a whole solve sets the result. */
+egp_status run_eigenport(egp_context *ctx, const job *task, egp_eig_result *result);
 
 /* ---- verify.c ---- */
 
@@ -43,6 +45,7 @@ typedef struct verifier {
 
 /* `results` holds a run's c, and any eigenvectors as a, in host memory. */
 egp_status verify(verifier *v, const job *results, double *error);
+void free_verifier(verifier *v);
 double error_bound(const bench_case *c);
 double peer_error_bound(const bench_case *c);
 
@@ -61,6 +64,7 @@ typedef struct outcome {
     char message[256];
     double seconds, error;
     int repeats;
+    egp_eig_result solve;
     json_t *profile;
 } outcome;
 

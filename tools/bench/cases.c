@@ -14,6 +14,7 @@ static const bench_op ops[] = {
     {"symv", .routine = ROUTINE_SYMV},
     {"gemv", ROUTINE_GEMV, .takes_k = true, .takes_trans = true},
     {"gemm", ROUTINE_GEMM, .takes_k = true, .takes_trans = true},
+    {"symm", ROUTINE_SYMM, .takes_k = true},
     {"syr2k", ROUTINE_SYR2K, .takes_k = true},
     {"potrf", .routine = ROUTINE_POTRF},
     {"trsm", ROUTINE_TRSM, .takes_k = true, .takes_trans = true},
@@ -30,7 +31,9 @@ const bench_op *find_op(const char *name) {
 }
 
 int64_t default_k(const bench_op *op, int64_t n) {
-    return op->routine == ROUTINE_SYR2K ? DEFAULT_RANK : n;
+    return op->routine == ROUTINE_SYR2K  ? DEFAULT_RANK
+           : op->routine == ROUTINE_SYMM ? EGP_BANDWIDTH
+                                         : n;
 }
 
 /* Outputs start as noise, so that a call that writes nothing fails its check. */
@@ -44,6 +47,7 @@ job make_inputs(const bench_case *c, egp_memory memory) {
     recipe operands[3] = {0};
     switch (task.routine) {
     case ROUTINE_EIG:
+        task.reduction = c->reduction;
         task.vectors = !c->op->values_only;
         task.count = c->op->lowest_tenth ? larger(n / 10, 1) : n;
         operands[0] = symmetric;
@@ -60,6 +64,11 @@ job make_inputs(const bench_case *c, egp_memory memory) {
         operands[0] = random_matrix(type, c->trans ? k : n, c->trans ? n : k, 0);
         operands[1] = random_matrix(type, k, n, 1);
         operands[2] = random_matrix(type, n, n, 2);
+        break;
+    case ROUTINE_SYMM:
+        operands[0] = symmetric;
+        operands[1] = random_matrix(type, n, k, 1);
+        operands[2] = random_matrix(type, n, k, 2);
         break;
     case ROUTINE_SYR2K:
         operands[0] = random_matrix(type, n, k, 0);
@@ -111,6 +120,7 @@ double case_flops(const bench_case *c) {
     double product = (egp_is_complex(c->type) ? 8 : 2) * (double)c->n * (double)c->n * (double)c->k;
     switch (c->op->routine) {
     case ROUTINE_GEMM:
+    case ROUTINE_SYMM:
     case ROUTINE_SYR2K:
         return product;
     case ROUTINE_TRSM:
@@ -122,25 +132,28 @@ double case_flops(const bench_case *c) {
     }
 }
 
-static egp_status solve(egp_context *ctx, const job *task) {
+static egp_status solve(egp_context *ctx, const job *task, egp_eig_result *result) {
     egp_eig_options options = {.problem = task->problem,
                                .range = task->count < task->a.rows ? EGP_INDEX : EGP_ALL,
                                .last = task->count - 1,
-                               .overwrite = true};
+                               .overwrite = true,
+                               .reduction = task->reduction};
     egp_view x = task->vectors ? egp_block(task->a, 0, 0, task->a.rows, task->count) : egp_none();
-    return egp_eig(ctx, task->a, task->b, task->c, x, &options, NULL);
+    return egp_eig(ctx, task->a, task->b, task->c, x, &options, result);
 }
 
-egp_status run_eigenport(egp_context *ctx, const job *task) {
+egp_status run_eigenport(egp_context *ctx, const job *task, egp_eig_result *result) {
     switch (task->routine) {
     case ROUTINE_EIG:
-        return solve(ctx, task);
+        return solve(ctx, task, result);
     case ROUTINE_SYMV:
         return egp_symv(ctx, 1, task->a, task->b, 0, task->c);
     case ROUTINE_GEMV:
         return egp_gemv(ctx, task->trans, 1, task->a, task->b, 0, task->c);
     case ROUTINE_GEMM:
         return egp_gemm(ctx, task->trans, EGP_PLAIN, 1, task->a, task->b, 0, task->c);
+    case ROUTINE_SYMM:
+        return egp_symm(ctx, 1, task->a, task->b, 0, task->c);
     case ROUTINE_SYR2K:
         return egp_syr2k(ctx, -1, task->a, task->b, 1, task->c);
     case ROUTINE_POTRF:

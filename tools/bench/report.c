@@ -28,13 +28,15 @@ void print_heading(const bench_report *report) {
     flush_output();
 }
 
-static void print_rate(const bench_case *c, double seconds) {
+/* A whole solve has no rate, and shows its reduction there. */
+static void print_rate(const bench_case *c, const outcome *ours) {
+    double seconds = ours->seconds;
     if (case_bytes(c) > 0) {
         printf(" %8.1f %-7s", case_bytes(c) / seconds / 1e9, "GB/s");
     } else if (case_flops(c) > 0) {
         printf(" %8.4f %-7s", case_flops(c) / seconds / 1e12, "TFLOP/s");
     } else {
-        printf(" %16s", "-");
+        printf(" %16s", reduction_name(ours->solve.reduction));
     }
 }
 
@@ -52,7 +54,7 @@ static void print_table_row(const bench_report *report, const bench_row *row) {
         return;
     }
     printf(" %12.4f", 1e3 * row->ours.seconds);
-    print_rate(c, row->ours.seconds);
+    print_rate(c, &row->ours);
     printf(" %9.1e", row->ours.error);
     if (report->peer && row->theirs.status == EGP_OK) {
         printf(" %12.4f %7.2f %10.1e", 1e3 * row->theirs.seconds,
@@ -89,6 +91,10 @@ static void print_json_row(const bench_report *report, const bench_row *row) {
     if (c->op->routine == ROUTINE_EIG) {
         json_object_set_new(line, "host", json_boolean(c->host));
         json_object_set_new(line, "standard", json_boolean(c->standard));
+        json_object_set_new(line, "reduction",
+                            ours->status == EGP_OK
+                                ? json_string(reduction_name(ours->solve.reduction))
+                                : json_null());
     } else if (case_bytes(c) > 0) {
         json_object_set_new(line, "gb_per_s", number(ours, case_bytes(c) / ours->seconds / 1e9));
     } else {

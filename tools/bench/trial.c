@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 static const double repeat_seconds = 0.3; /* repeats go on for about this long */
-static const double long_seconds = 2;     /* a call above this is timed once */
+static const double long_seconds = 1;     /* a call above this is timed once */
 static const double train_seconds = 2e-3; /* shorter calls are timed back to back */
 enum { LEAST_REPEATS = 3, MOST_REPEATS = 500, LONGEST_TRAIN = 200 };
 
@@ -94,7 +94,7 @@ static job results_of(job task) {
 
 static void call(trial *t) {
     if (!t->peer) {
-        note(t, run_eigenport(t->ctx, &t->work));
+        note(t, run_eigenport(t->ctx, &t->work, &t->result.solve));
     } else if (!t->staging) {
         note_peer(t, t->peer->run(&t->work));
     } else {
@@ -163,17 +163,17 @@ outcome run_trial(verifier *v, trial_options options) {
     egp_memory memory = options.host ? EGP_HOST : native;
     t.staging = t.peer && memory != native;
     t.work = clone_job(&t, v->inputs, memory);
-    job overwritten = memory == EGP_HOST ? v->inputs : t.work;
-    if (overwritten.routine != ROUTINE_EIG) {
-        overwritten = results_of(overwritten);
-    }
-    t.saved = memory == EGP_HOST ? overwritten : clone_job(&t, overwritten, memory);
     if (t.staging) {
         t.staged = clone_job(&t, v->inputs, native);
     }
     if (t.peer && healthy(&t)) {
         note_peer(&t, t.peer->prepare(t.staging ? &t.staged : &t.work));
     }
+    job overwritten = memory == EGP_HOST ? v->inputs : t.work;
+    if (overwritten.routine != ROUTINE_EIG) {
+        overwritten = results_of(overwritten);
+    }
+    t.saved = memory == EGP_HOST ? overwritten : clone_job(&t, overwritten, memory);
 
     measure(&t, options);
     job results = clone_job(&t, results_of(t.work), EGP_HOST);

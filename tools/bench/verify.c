@@ -139,6 +139,11 @@ egp_status verify(verifier *v, const job *results, double *error) {
     return status;
 }
 
+void free_verifier(verifier *v) {
+    free(v->spectrum.data);
+    free_host_job(v->inputs);
+}
+
 double error_bound(const bench_case *c) {
     return accuracy_bound(c->type, larger(c->n, c->k));
 }

@@ -22,7 +22,7 @@ static const char help[] =
     "  --problem 1|2|3     A x = lambda B x (default), A B x = lambda x, or B A x = lambda x\n"
     "  --precision P       single or double (default: single if every file is)\n"
     "  --check             measure the accuracy; exit status 1 if it is too low\n"
-    "  --profile           time each stage and operator\n" BACKEND_HELP;
+    "  --profile           time each stage and operator\n" REDUCTION_HELP BACKEND_HELP;
 
 typedef enum precision { SINGLE, DOUBLE, FROM_FILES } precision;
 
@@ -70,6 +70,7 @@ static request parse_request(int argc, char **argv) {
                                             {"interval", required_argument, NULL, 'I'},
                                             {"problem", required_argument, NULL, 't'},
                                             {"precision", required_argument, NULL, 'p'},
+                                            {"reduction", required_argument, NULL, 'R'},
                                             {"check", no_argument, NULL, 'c'},
                                             {"profile", no_argument, NULL, 'P'},
                                             {"help", no_argument, NULL, 'h'},
@@ -94,6 +95,9 @@ static request parse_request(int argc, char **argv) {
             break;
         case 'p':
             r.precision = (precision)parse_choice("--precision", optarg, "single|double");
+            break;
+        case 'R':
+            r.solve.reduction = parse_reduction(optarg);
             break;
         case 'c':
             r.check = true;
@@ -160,12 +164,12 @@ static void require_room(egp_context *ctx, const request *r, egp_type type, int6
     }
 }
 
-static void print_summary(const egp_context *ctx, const request *r, egp_view a, int64_t count,
-                          double seconds) {
-    fprintf(stderr, "%" PRId64 " of %" PRId64 " %s, %s %s, in %.3g s on %s%s (%s)\n", count, a.rows,
-            r->values_only ? "eigenvalues" : "eigenpairs",
+static void print_summary(const egp_context *ctx, const request *r, egp_view a,
+                          egp_eig_result result, double seconds) {
+    fprintf(stderr, "%" PRId64 " of %" PRId64 " %s, %s %s, %s, in %.3g s on %s%s (%s)\n",
+            result.count, a.rows, r->values_only ? "eigenvalues" : "eigenpairs",
             egp_is_complex(a.type) ? "complex" : "real", is_single(a.type) ? "single" : "double",
-            seconds, egp_device(ctx)->backend,
+            reduction_name(result.reduction), seconds, egp_device(ctx)->backend,
             r->backend.options.portable_kernels ? " with portable kernels" : "",
             egp_device(ctx)->device);
     if (r->profile) {
@@ -197,7 +201,7 @@ static int solve_and_report(egp_context *ctx, const request *r, pencil input, ou
         write_npy(vectors, x);
         commit_outputs();
     }
-    print_summary(ctx, r, input.a, result.count, seconds);
+    print_summary(ctx, r, input.a, result, seconds);
     egp_reset_profile(ctx, false);
     bool passed = !r->check || check_solution(ctx, input, w, x, result.first);
     free(w.data);

@@ -161,6 +161,9 @@ static cublasStatus_t multiply(const job *task) {
     case ROUTINE_GEMM:
         return CALL(c.type, cublas, gemm, gemm, blas, trans, CUBLAS_OP_N, m, (int)c.cols,
                     (int)b.rows, one, a.data, (int)a.ld, b.data, (int)b.ld, zero, c.data, m);
+    case ROUTINE_SYMM:
+        return CALL(c.type, cublas, symm, hemm, blas, CUBLAS_SIDE_LEFT, lower, m, (int)c.cols, one,
+                    a.data, m, b.data, m, zero, c.data, m);
     case ROUTINE_SYR2K:
         return CALL(c.type, cublas, syr2k, her2k, blas, lower, CUBLAS_OP_N, m, (int)a.cols,
                     scalar(c.type, -1), a.data, m, b.data, m, one, c.data, m);

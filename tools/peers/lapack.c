@@ -177,6 +177,12 @@ static void multiply(const job *task) {
              : CALL(cblas_cgemm, cblas_zgemm, CblasColMajor, trans, CblasNoTrans, m, n, rows_b, one,
                     a, rows_a, b, rows_b, zero, c, m);
         break;
+    case ROUTINE_SYMM:
+        real ? CALL(cblas_ssymm, cblas_dsymm, CblasColMajor, CblasLeft, CblasLower, m, n, 1, a, m,
+                    b, m, 0, c, m)
+             : CALL(cblas_chemm, cblas_zhemm, CblasColMajor, CblasLeft, CblasLower, m, n, one, a, m,
+                    b, m, zero, c, m);
+        break;
     case ROUTINE_SYR2K:
         real ? CALL(cblas_ssyr2k, cblas_dsyr2k, CblasColMajor, CblasLower, CblasNoTrans, m, cols_a,
                     -1, a, m, b, m, 1, c, m)

@@ -12,6 +12,7 @@ typedef enum routine {
     ROUTINE_SYMV,  /* c = a b */
     ROUTINE_GEMV,  /* c = op(a) b */
     ROUTINE_GEMM,  /* c = op(a) b */
+    ROUTINE_SYMM,  /* c = a b */
     ROUTINE_SYR2K, /* c = c − a bᴴ − b aᴴ */
     ROUTINE_POTRF, /* c = its Cholesky factor */
     ROUTINE_TRSM,  /* c = op(a)⁻¹ c */
@@ -23,6 +24,7 @@ typedef struct job {
     routine routine;
     egp_trans trans;
     egp_problem problem;
+    egp_reduction reduction; /* a peer has no such choice */
     bool vectors;
     int64_t count; /* the lowest eigenvalues wanted; c has room for all */
     egp_view a, b, c;
