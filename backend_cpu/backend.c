@@ -16,6 +16,10 @@ static const egp_tuning host_tuning = {
     .tridiagonal_block = 32,
     .leaf_width = EGP_MAX_LEAF_WIDTH,
     .back_transform_block = 128,
+    /* Once the matrix has left the cache, symv waits for memory. With all the vectors, the second
+     * back-transformation costs more than that saves. */
+    .two_stage_values_from = 3000,
+    .two_stage_vectors_from = 0,
 };
 
 /* ---- Memory ---- */
@@ -104,7 +108,7 @@ static void name_processor(egp_device_info *info) {
             break;
         }
     }
-    fclose(file);
+    (void)fclose(file);
 }
 
 void dgemm_(void); /* only its address is used */

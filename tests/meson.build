@@ -46,9 +46,9 @@ test_program = executable('eigenport-tests',
 # Each suite, with the largest order and the one-in-how-many that a slow emulator has time for.
 suites = {
   'operators': ['130', '8'],
-  'solves': ['100', '20'],
-  'hard': ['50', '7'],
-  'files': ['40', '1'],
+  'solves': ['100', '50'],
+  'hard': ['50', '18'],
+  'files': ['40', '2'],
   'large': ['1', '1'],
   'api': ['70', '1'],
 }

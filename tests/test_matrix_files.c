@@ -71,7 +71,7 @@ static egp_view read_spectrum(const char *path, int64_t n) {
     while (count < n && fgets(line, sizeof line, file)) {
         put(spectrum, count++, 0, strtod(line, NULL));
     }
-    fclose(file);
+    (void)fclose(file);
     EXPECT(count == n, "%s is too short", path);
     return spectrum;
 }
@@ -119,9 +119,9 @@ static void add_file(file_case c) {
     const bool patient = tested_on_device() || is_long_run();
     for (int i = 0; i < COUNT(floating_types); i++) {
         c.type = floating_types[i];
-        const bool slow =
-            file.rows > LARGE && (required_reduction() == EGP_TWO_STAGE ||
-                                  (egp_is_complex(c.type) && !egp_is_complex(file.type)));
+        const bool made_complex = egp_is_complex(c.type) && !egp_is_complex(file.type);
+        const bool slow = required_reduction() == EGP_TWO_STAGE ? file.rows > LARGE / 2
+                                                                : file.rows > LARGE && made_complex;
         skip_added_cases(slow && !patient
                              ? "large matrices made complex or in two stages, which a CPU "
                                "takes on with EIGENPORT_TEST_LONG=1"

@@ -99,9 +99,9 @@ static void apply_phase(trial *t) {
     RUN(t, egp_apply_phase(t->ctx, phase->view, z->view, x->view));
 }
 
-/* A, such that op(A) is rows × cols. */
-static operand *factor(trial *t, egp_trans trans, int64_t rows, int64_t cols) {
-    return trans == EGP_PLAIN ? input(t, FULL, rows, cols) : input(t, FULL, cols, rows);
+/* A, such that op(A) is m × n. */
+static operand *factor(trial *t, egp_trans trans, int64_t m, int64_t n) {
+    return trans == EGP_PLAIN ? input(t, FULL, m, n) : input(t, FULL, n, m);
 }
 
 static void gemv(trial *t) {

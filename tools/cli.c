@@ -19,7 +19,7 @@ enum { GPU_REPAYS_FROM = 1500 };
 void fail(int exit_status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    fflush(stdout);
+    (void)fflush(stdout);
     fputs("eigenport: ", stderr);
     vfprintf(stderr, format, arguments);
     fputc('\n', stderr);
