@@ -51,8 +51,8 @@ static size_t operator_scratch(void *state, egp_queue queue, egp_type type, int6
     return queue == EGP_MAIN_QUEUE ? bytes + ALIGNMENT : 0;
 }
 
-static egp_status transfer(egp_context *ctx, egp_view from, egp_view to) {
-    (void)ctx;
+static egp_status transfer(egp_context *ctx, egp_view from, egp_view to, bool waits) {
+    (void)ctx, (void)waits;
     const int64_t size = egp_type_size(from.type);
 #pragma omp parallel for if (worth_threads(from))
     for (int64_t j = 0; j < from.cols; j++) {

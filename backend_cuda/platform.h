@@ -75,11 +75,23 @@ __device__ inline void start_lds_copy(T *to, const T *from, int bytes = sizeof(T
 #endif
 }
 
-__device__ inline void finish_lds_copies() {
+__device__ inline void end_lds_copy_group() {
 #if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.wait_all;" ::: "memory");
+    asm volatile("cp.async.commit_group;");
 #endif
 }
+
+template <int PENDING = 0>
+__device__ inline void finish_lds_copies() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+#endif
+}
+
+#ifndef XS
+#define XS 4
+#endif
+constexpr int MOST_LDS_STAGES = XS;
 
 __device__ inline int recomputed(int x) {
     asm volatile("" : "+r"(x));

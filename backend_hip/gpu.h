@@ -41,13 +41,31 @@ inline hipStream_t stream_of(const egp_context *ctx) {
 // Fails the running call if `error` is one.
 egp_status check(egp_context *ctx, hipError_t error, const char *doing);
 
-// Does nothing once the call has failed, so launchers need not test their scratch.
+// Lets a kernel have more dynamic LDS than every device gives without asking.
+template <class Kernel>
+void allow_lds(egp_context *ctx, Kernel kernel, size_t bytes) {
+    if (bytes > size_t{48} << 10) {
+        check(ctx,
+              hipFuncSetAttribute(reinterpret_cast<const void *>(kernel),
+                                  hipFuncAttributeMaxDynamicSharedMemorySize,
+                                  static_cast<int>(bytes)),
+              "sizing a launch");
+    }
+}
+
+// These do nothing once the call has failed, so launchers need not test their scratch.
 template <class Kernel, class... Arguments>
-void launch(egp_context *ctx, Kernel kernel, dim3 grid, int threads, Arguments... arguments) {
+void launch_with_lds(egp_context *ctx, Kernel kernel, dim3 grid, int threads, size_t lds_bytes,
+                     Arguments... arguments) {
     if (egp_call_status(ctx) == EGP_OK) {
-        start_kernel(kernel, grid, threads, 0, stream_of(ctx), arguments...);
+        start_kernel(kernel, grid, threads, lds_bytes, stream_of(ctx), arguments...);
         check(ctx, hipGetLastError(), "launching a kernel");
     }
+}
+
+template <class Kernel, class... Arguments>
+void launch(egp_context *ctx, Kernel kernel, dim3 grid, int threads, Arguments... arguments) {
+    launch_with_lds(ctx, kernel, grid, threads, 0, arguments...);
 }
 
 inline dim3 grid_of(int64_t x, int64_t y = 1, int64_t z = 1) {
@@ -77,7 +95,7 @@ egp_status with_type(egp_context *ctx, egp_type type, Launcher launcher) {
 EGP_OPERATORS(EGP_DECLARE_OPERATOR)
 #undef EGP_DECLARE_OPERATOR
 
-egp_status transfer(egp_context *ctx, egp_view from, egp_view to);
+egp_status transfer(egp_context *ctx, egp_view from, egp_view to, bool waits);
 void close_staging(Staging &staging);
 
 // The most elements of scratch that each file's operators take at order n.

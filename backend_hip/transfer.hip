@@ -73,11 +73,11 @@ void stage(egp_context *ctx, egp_view host, egp_view device, bool upload) {
 
 } // namespace
 
-egp_status transfer(egp_context *ctx, egp_view from, egp_view to) {
+egp_status transfer(egp_context *ctx, egp_view from, egp_view to, bool waits) {
     const bool upload = from.memory == EGP_HOST;
     const egp_view host = upload ? from : to;
     const auto column = static_cast<size_t>(egp_type_size(host.type) * host.rows);
-    if (host.memory != EGP_HOST) {
+    if (host.memory != EGP_HOST || !waits) {
         queue_copy(ctx, from, to);
     } else if (column * host.cols >= tuning::STAGING_FROM && column <= tuning::STAGING_BYTES &&
                residence_of(host.data) == Residence::Pageable) {

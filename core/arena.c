@@ -110,10 +110,23 @@ void egp_release(egp_context *ctx, egp_mark mark) {
     ctx->arenas[EGP_HOST_ARENA].used = mark.host;
 }
 
+/* Slabs that are larger than needed stay, unless that would pass the limit. */
 void egp_reserve_workspace(egp_context *ctx, const size_t *bytes) {
+    size_t kept = 0;
+    bool grows = false;
+    for (int arena = 0; arena < EGP_HOST_ARENA; arena++) {
+        const size_t held = capacity(&ctx->arenas[arena]);
+        grows = grows || bytes[arena] > held;
+        kept = egp_saturating_add(kept, bytes[arena] > held ? bytes[arena] : held);
+    }
+    const bool crowded = grows && ctx->memory_limit && kept > ctx->memory_limit;
+    for (int arena = 0; arena < EGP_HOST_ARENA && egp_running(ctx); arena++) {
+        if (crowded || bytes[arena] > capacity(&ctx->arenas[arena])) {
+            free_slabs(ctx, arena, &ctx->arenas[arena].slab);
+        }
+    }
     for (int arena = EGP_ALGORITHM_ARENA; arena >= 0 && egp_running(ctx); arena--) {
         if (bytes[arena] > capacity(&ctx->arenas[arena])) {
-            free_slabs(ctx, arena, &ctx->arenas[arena].slab);
             grow(ctx, arena, bytes[arena]);
         }
     }

@@ -40,6 +40,14 @@ void egp_free(egp_context *ctx, egp_view view) {
     }
 }
 
+static void copy(egp_context *ctx, egp_view from, egp_view to, bool waits) {
+    const bool within_host = from.memory == EGP_HOST && to.memory == EGP_HOST;
+    const egp_backend *backend = within_host && ctx->host.transfer ? &ctx->host : &ctx->backend;
+    for (int64_t k = 0; egp_running(ctx) && !egp_is_empty(to) && k < to.batch; k++) {
+        backend->transfer(ctx, egp_member(from, k), egp_member(to, k), waits);
+    }
+}
+
 egp_status egp_transfer(egp_context *ctx, egp_view from, egp_view to) {
     if (!ctx) {
         return EGP_INVALID_ARGUMENT;
@@ -54,16 +62,24 @@ egp_status egp_transfer(egp_context *ctx, egp_view from, egp_view to) {
                  ") must agree in shape, batch and type",
                  from.rows, from.cols, to.rows, to.cols);
     }
-    const bool within_host = from.memory == EGP_HOST && to.memory == EGP_HOST;
-    const egp_backend *backend = within_host && ctx->host.transfer ? &ctx->host : &ctx->backend;
-    for (int64_t k = 0; egp_running(ctx) && !egp_is_empty(to) && k < to.batch; k++) {
-        backend->transfer(ctx, egp_member(from, k), egp_member(to, k));
-    }
+    copy(ctx, from, to, true);
     return egp_leave(ctx);
 }
 
+void egp_queue_transfer(egp_context *ctx, egp_view from, egp_view to) {
+    copy(ctx, from, to, false);
+}
+
+static void *download(egp_context *ctx, egp_view a, bool waits) {
+    const egp_view scratch = egp_host_scratch(ctx, a.type, a.rows, a.cols);
+    copy(ctx, a, scratch, waits);
+    return egp_running(ctx) ? scratch.data : NULL;
+}
+
 void *egp_download(egp_context *ctx, egp_view a) {
-    const egp_view copy = egp_host_scratch(ctx, a.type, a.rows, a.cols);
-    egp_transfer(ctx, a, copy);
-    return egp_running(ctx) ? copy.data : NULL;
+    return download(ctx, a, true);
+}
+
+void *egp_queue_download(egp_context *ctx, egp_view a) {
+    return download(ctx, a, false);
 }

@@ -102,5 +102,9 @@ void egp_check_view(egp_context *ctx, const char *call, const char *name, egp_vi
 void *egp_allocate_bytes(egp_context *ctx, egp_memory memory, size_t bytes);
 /* A host copy in scratch; NULL unless the context is running. */
 void *egp_download(egp_context *ctx, egp_view a);
+/* These do not wait: they are complete after a later download on the same queue, or
+ * egp_synchronize. Host memory must be scratch, unless both sides are on the host. */
+void *egp_queue_download(egp_context *ctx, egp_view a);
+void egp_queue_transfer(egp_context *ctx, egp_view from, egp_view to);
 
 #endif

@@ -11,8 +11,8 @@
 #include "matrix_unit.h"
 
 #ifndef XT
-#define XT 256
-#define XB 1
+#define XT 128
+#define XB 2
 #define XG 4
 #define XC 2
 #endif
@@ -152,6 +152,7 @@ __global__ void __launch_bounds__(THREADS, XB)
                 start_lds_copy(to + i + thread(), from + i + thread());
             }
         }
+        end_lds_copy_group();
     };
 
     stage(task.last);

@@ -82,10 +82,10 @@ void launch_gemv(egp_context *ctx, egp_trans trans, double alpha, egp_view a, eg
                                       power_of_two_within(2 * y.rows - 1, 1, SEGMENT), THREADS);
     const int slices = THREADS / outputs;
     const int64_t blocks = ceil_div(y.rows, outputs);
-    const int64_t parts =
-        2 * blocks > state.units
-            ? 1
-            : split_count(state, blocks, x.rows, int64_t{slices} * tuning::GEMV_LEAST_RUN);
+    const int64_t parts = 2 * blocks > state.units
+                              ? 1
+                              : split_count(state, tuning::BLOCKS_PER_UNIT, blocks, x.rows,
+                                            int64_t{slices} * tuning::GEMV_LEAST_RUN);
     const int64_t part_length = parts == 1 ? x.rows : ceil_div(x.rows, parts * slices) * slices;
 
     const auto kernel = adjoint ? gemv_kernel<T, true> : gemv_kernel<T, false>;

@@ -94,22 +94,18 @@ int64_t resident_blocks(egp_context *ctx, Kernel kernel, int threads, size_t lds
 template <class Job>
 bool launch_together(egp_context *ctx, void (*kernel)(Job), int64_t blocks, int threads,
                      size_t lds_bytes, Job job) {
-    if (egp_call_status(ctx) != EGP_OK) {
+    if (blocks == 1 || egp_call_status(ctx) != EGP_OK) {
+        launch_with_lds(ctx, kernel, grid_of(1), threads, lds_bytes, job);
         return true;
     }
-    if (blocks == 1) {
-        start_kernel(kernel, grid_of(1), threads, lds_bytes, stream_of(ctx), job);
-    } else {
-        void *arguments[] = {&job};
-        const hipError_t error = hipLaunchCooperativeKernel(
-            kernel, grid_of(blocks), grid_of(threads), arguments, lds_bytes, stream_of(ctx));
-        if (error == hipErrorCooperativeLaunchTooLarge) {
-            (void)hipGetLastError();
-            return false;
-        }
-        check(ctx, error, "launching a kernel");
+    void *arguments[] = {&job};
+    const hipError_t error = hipLaunchCooperativeKernel(kernel, grid_of(blocks), grid_of(threads),
+                                                        arguments, lds_bytes, stream_of(ctx));
+    if (error == hipErrorCooperativeLaunchTooLarge) {
+        (void)hipGetLastError();
+        return false;
     }
-    check(ctx, hipGetLastError(), "launching a kernel");
+    check(ctx, error, "launching a kernel");
     return true;
 }
 

@@ -54,8 +54,9 @@ void add_partial_sums(egp_context *ctx, double alpha, egp_view partial, double b
 }
 
 // Into how many parts to split a sum of `length` terms that `blocks` blocks would do alone.
-inline int64_t split_count(const State &state, int64_t blocks, int64_t length, int64_t least) {
-    const int64_t wanted = int64_t{tuning::BLOCKS_PER_UNIT} * state.units;
+inline int64_t split_count(const State &state, int64_t per_unit, int64_t blocks, int64_t length,
+                           int64_t least) {
+    const int64_t wanted = per_unit * state.units;
     return std::max<int64_t>(1, std::min(wanted / blocks, length / least));
 }
 

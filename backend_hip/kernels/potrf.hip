@@ -6,10 +6,10 @@ namespace {
 
 constexpr int SIDE = 16; // threads form a square, and own every 16th row and column
 constexpr int THREADS = SIDE * SIDE;
-constexpr int SLOTS = EGP_MAX_POTRF_ORDER / SIDE;
+constexpr int MOST_SLOTS = EGP_MAX_POTRF_ORDER / SIDE;
 
 // Calls visit(r, c) on the slots of the lower triangle.
-template <class Visit>
+template <int SLOTS, class Visit>
 EGP_INLINE void for_lower_slots(Visit visit) {
 #pragma unroll
     for (int c = 0; c < SLOTS; c++) {
@@ -20,7 +20,7 @@ EGP_INLINE void for_lower_slots(Visit visit) {
     }
 }
 
-template <class T>
+template <class T, int SLOTS>
 __global__ void __launch_bounds__(THREADS)
     potrf_kernel(Matrix<T> a, int offset, Matrix<int32_t> info) {
     __shared__ T columns[2][EGP_MAX_POTRF_ORDER]; // alternating, to need one barrier a step
@@ -31,8 +31,10 @@ __global__ void __launch_bounds__(THREADS)
     T *const own = &a(row, col);
     const auto inside = [&](int r, int c) { return row + r * SIDE < n && (r > c || row >= col); };
     T held[SLOTS][SLOTS];
-    for_lower_slots(
-        [&](int r, int c) { held[r][c] = inside(r, c) ? own[(r + c * a.ld) * SIDE] : T{}; });
+    for_lower_slots<SLOTS>([&](int r, int c) {
+        const T entry = inside(r, c) ? own[(r + c * a.ld) * SIDE] : T{};
+        held[r][c] = r == c && row == col ? drop_imag(entry) : entry;
+    });
 
     // Columns stay unscaled until the end: A −= column columnᴴ / pivot.
 #pragma unroll
@@ -79,7 +81,7 @@ __global__ void __launch_bounds__(THREADS)
     }
 
     __syncthreads();
-    for_lower_slots([&](int r, int c) {
+    for_lower_slots<SLOTS>([&](int r, int c) {
         if (inside(r, c)) {
             const T entry = scales[col + c * SIDE] * held[r][c];
             own[(r + c * a.ld) * SIDE] = r == c && row == col ? drop_imag(entry) : entry;
@@ -96,7 +98,10 @@ egp_status potrf(egp_context *ctx, egp_view a, int64_t offset, egp_view info) {
                         EGP_MAX_POTRF_ORDER);
     }
     return with_type(ctx, a.type, [&](auto zero) {
-        launch(ctx, potrf_kernel<decltype(zero)>, grid_of(1), THREADS, a, offset, info);
+        using T = decltype(zero);
+        const bool small = 2 * a.rows <= EGP_MAX_POTRF_ORDER;
+        launch(ctx, small ? potrf_kernel<T, MOST_SLOTS / 2> : potrf_kernel<T, MOST_SLOTS>,
+               grid_of(1), THREADS, a, offset, info);
     });
 }
 

@@ -25,6 +25,7 @@ struct Product {
     Matrix<T> c;
     Real<T> alpha, beta;
     int depth, part_depth; // block z of a split product sums one part into member z of c
+    int stretches;         // see Feeder
     bool split;
 
     __host__ __device__ bool lower() const { return shape >= Shape::RankK; }
@@ -71,58 +72,136 @@ EGP_INLINE void prefetch_tile(Matrix<T> c, int top, int left) {
     }
 }
 
+// The tiles of C, column by column; of a lower C, only those that reach its triangle. To keep that
+// a rectangle, each column is joined to its counterpart from the other end.
+template <class Tile>
+struct TileGrid {
+    int down, across;
+    bool lower;
+
+    __host__ __device__ TileGrid(int rows, int cols, bool lower)
+        : down(ceil_div(rows, Tile::ROWS)), across(ceil_div(cols, Tile::COLS)), lower(lower) {}
+
+    __host__ __device__ static int skipped(int column) { return column * Tile::COLS / Tile::ROWS; }
+    __host__ __device__ int height() const {
+        return lower ? 2 * down - skipped(across - 1) + 1 : down;
+    }
+    int64_t blocks() const { return int64_t{height()} * (lower ? ceil_div(across, 2) : across); }
+
+    // False for the few blocks that are left over.
+    EGP_INLINE bool locate(int &top, int &left) const {
+        int column = block_x() / height();
+        int row = block_x() % height() + (lower ? skipped(column) : 0);
+        if (row >= down && 2 * column + 1 < across) {
+            column = across - 1 - column;
+            row += skipped(column) - down;
+        }
+        top = row * Tile::ROWS;
+        left = column * Tile::COLS;
+        return row < down;
+    }
+};
+
+// Feeds a tile's strips in order. The inner index runs once round a circle, in two arcs, and each
+// arc has a stretch for either term. symm's tile row I starts at −I, so that the blocks which read
+// a tile of A and its mirror image do so at about the same time, and one finds it in the cache.
+template <class T, class Tile>
+class Feeder {
+  public:
+    struct Stage {
+        Strip<T, Tile::DEPTH, Tile::ROWS> left;
+        Strip<T, Tile::DEPTH, Tile::COLS> right;
+    };
+
+    EGP_INLINE Feeder(const Product<T> &p, int top, int left) : p(p), top(top), left(left) {}
+
+    // Starts the next strip, if there is one, and counts it.
+    EGP_INLINE void start(Stage &stage) {
+        while (steps_left == 0 && stretch < p.stretches) {
+            open(stretch++);
+        }
+        if (steps_left > 0) {
+            steps_left--;
+            left_loader.start(stage.left);
+            right_loader.start(stage.right);
+            second_terms |= (stretch % 2 == 0) << in_flight++;
+        }
+        end_lds_copy_group();
+    }
+
+    EGP_INLINE bool has_strip() const { return in_flight > 0; }
+
+    // Completes the oldest strip for this thread, and returns whether its left factor is
+    // conjugated.
+    EGP_INLINE bool finish([[maybe_unused]] Stage &stage) {
+        if constexpr (Tile::COPIES_DIRECTLY) {
+            finish_lds_copies<Tile::STAGES - 2>();
+        } else {
+            left_loader.finish(stage.left);
+            right_loader.finish(stage.right);
+        }
+        const bool conjugate = second_terms & 1 ? p.second.left.conjugate : p.first.left.conjugate;
+        second_terms >>= 1;
+        in_flight--;
+        return conjugate;
+    }
+
+  private:
+    EGP_INLINE void open(int index) {
+        const bool symmetric = p.shape == Shape::Symmetric;
+        const bool second = index % 2 == 1;
+        const int circle = ceil_div(p.depth, Tile::ROWS) * Tile::ROWS;
+        const int part = p.split ? block_z() * p.part_depth : 0;
+        const int from = part + (symmetric ? circle - top : 0) - index / 2 * circle;
+        int begin = max(from, 0);
+        int end = min(from + min(p.part_depth, circle - part), p.depth);
+        if (symmetric) {
+            begin = second ? max(begin, top) : begin;
+            end = second ? end : min(end, top + Tile::ROWS);
+        }
+        if (begin < end) {
+            const Term<T> &term = second ? p.second : p.first;
+            const int member = p.split ? 0 : block_z();
+            left_loader.open(term.left, member, top, begin, end);
+            right_loader.open(term.right, member, left, begin, end);
+            steps_left = ceil_div(end - begin, Tile::DEPTH);
+        }
+    }
+
+    const Product<T> &p;
+    const int top, left;
+    Loader<T, Tile::ROWS, Tile::DEPTH, Tile::COPIES_DIRECTLY> left_loader;
+    Loader<T, Tile::COLS, Tile::DEPTH, Tile::COPIES_DIRECTLY> right_loader;
+    int stretch = 0, steps_left = 0, in_flight = 0;
+    unsigned second_terms = 0; // a bit for each strip in flight
+};
+
 template <class T, class Tile>
 __global__ void __launch_bounds__(PRODUCT_THREADS, Tile::BLOCKS_PER_UNIT)
     product_kernel(Product<T> p) {
-    constexpr int ROWS = Tile::ROWS, COLS = Tile::COLS, DEPTH = Tile::DEPTH;
-    __shared__ Strip<T, DEPTH, ROWS> left_strips[2];
-    __shared__ Strip<T, DEPTH, COLS> right_strips[2];
-    const int tiles_down = ceil_div(p.c.rows, ROWS);
-    const int top = block_x() % tiles_down * ROWS;
-    const int left = block_x() / tiles_down * COLS;
-    if (p.lower() && top + ROWS <= left) {
+    constexpr int ROWS = Tile::ROWS, COLS = Tile::COLS, STAGES = Tile::STAGES;
+    EGP_DYNAMIC_LDS(double2, lds)
+    auto *stages = reinterpret_cast<typename Feeder<T, Tile>::Stage *>(lds);
+    int top, left;
+    if (!TileGrid<Tile>(p.c.rows, p.c.cols, p.lower()).locate(top, left)) {
         return;
     }
 
-    // The first term runs from `begin`, and the second from `second_begin`, to at most `end`.
-    const bool symmetric = p.shape == Shape::Symmetric;
-    const int begin = p.split ? block_z() * p.part_depth : 0;
-    const int end = min(begin + p.part_depth, p.depth);
-    const int second_begin = symmetric ? max(begin, top) : p.shape == Shape::Rank2K ? begin : end;
-    const int first_steps =
-        ceil_div(max((symmetric ? min(end, top + ROWS) : end) - begin, 0), DEPTH);
-    const int steps = first_steps + ceil_div(max(end - second_begin, 0), DEPTH);
-
-    Loader<T, ROWS, DEPTH, Tile::COPIES_DIRECTLY> left_loader;
-    Loader<T, COLS, DEPTH, Tile::COPIES_DIRECTLY> right_loader;
+    Feeder<T, Tile> feeder(p, top, left);
     Tile tile{};
-    if (p.beta != 0) {
-        prefetch_tile<Tile>(p.c.member(block_z()), top, left);
-    }
 #pragma unroll 1
-    for (int next = 0; next <= steps; next++) {
-        const int step = next - 1;
+    for (int step = 1 - STAGES; step < 0 || feeder.has_strip(); step++) {
+        auto &stage = stages[static_cast<unsigned>(step) % STAGES];
+        bool conj_left = false;
         if (step >= 0) {
-            left_loader.finish(left_strips[step & 1]);
-            right_loader.finish(right_strips[step & 1]);
+            conj_left = feeder.finish(stage);
             __syncthreads();
         }
-        if (next == 0 || next == first_steps) {
-            const Term<T> &term = next < first_steps ? p.first : p.second;
-            const int k = next < first_steps ? begin : second_begin;
-            const int member = p.split ? 0 : block_z();
-            left_loader.open(term.left, member, top, k, end);
-            right_loader.open(term.right, member, left, k, end);
-        }
-        if (next < steps) {
-            left_loader.start(left_strips[next & 1]);
-            right_loader.start(right_strips[next & 1]);
-        }
+        feeder.start(stages[static_cast<unsigned>(step + STAGES - 1) % STAGES]);
         if (step >= 0) {
-            const bool conj_left =
-                step < first_steps ? p.first.left.conjugate : p.second.left.conjugate;
-            tile.multiply(left_strips[step & 1], conj_left, right_strips[step & 1],
-                          p.first.right.conjugate);
+            tile.multiply(stage.left, conj_left, stage.right, p.first.right.conjugate);
+        } else if (XP && step == -1 && p.beta != 0) {
+            prefetch_tile<Tile>(p.c.member(block_z()), top, left);
         }
     }
 
@@ -141,6 +220,15 @@ int64_t tile_count(egp_view c) {
 }
 
 template <class T, class Tile>
+void launch_grid(egp_context *ctx, const Product<T> &p, int64_t members) {
+    constexpr size_t LDS_BYTES = Tile::STAGES * sizeof(typename Feeder<T, Tile>::Stage);
+    allow_lds(ctx, product_kernel<T, Tile>, LDS_BYTES);
+    launch_with_lds(ctx, product_kernel<T, Tile>,
+                    grid_of(TileGrid<Tile>(p.c.rows, p.c.cols, p.lower()).blocks(), 1, members),
+                    PRODUCT_THREADS, LDS_BYTES, p);
+}
+
+template <class T, class Tile>
 void launch_whole(egp_context *ctx, Product<T> p, egp_view c) {
     constexpr int64_t MOST_MEMBERS = 65535; // the limit of a grid's z
     for (int64_t done = 0; done < c.batch; done += MOST_MEMBERS) {
@@ -149,9 +237,7 @@ void launch_whole(egp_context *ctx, Product<T> p, egp_view c) {
                              &part.second.left.matrix, &part.second.right.matrix, &part.c}) {
             m->data += done * m->stride;
         }
-        launch(ctx, product_kernel<T, Tile>,
-               grid_of(tile_count<Tile>(c), 1, std::min(c.batch - done, MOST_MEMBERS)),
-               PRODUCT_THREADS, part);
+        launch_grid<T, Tile>(ctx, part, std::min(c.batch - done, MOST_MEMBERS));
     }
 }
 
@@ -166,13 +252,14 @@ void launch_tiles(egp_context *ctx, Product<T> p, egp_view c) {
         return launch_whole<T, Large>(ctx, p, c);
     }
     const int64_t tiles = tile_count<Small>(c);
-    const int64_t parts = split_count(state, tiles, p.depth, tuning::PRODUCT_LEAST_DEPTH);
+    const int64_t parts =
+        split_count(state, Small::BLOCKS_PER_UNIT, tiles, p.depth, tuning::PRODUCT_LEAST_DEPTH);
     if (parts < 2 || p.lower() || c.batch > 1 || p.depth <= 2 * tuning::PRODUCT_LEAST_DEPTH) {
         return launch_whole<T, Small>(ctx, p, c);
     }
     Product<T> part = p;
     part.split = true;
-    part.part_depth = ceil_div(p.depth, static_cast<int>(parts) * Small::DEPTH) * Small::DEPTH;
+    part.part_depth = ceil_div(p.depth, static_cast<int>(parts) * SMALL_ROWS) * SMALL_ROWS;
     part.alpha = 1;
     part.beta = 0;
     const egp_view partial =
@@ -180,7 +267,7 @@ void launch_tiles(egp_context *ctx, Product<T> p, egp_view c) {
     part.c.data = static_cast<T *>(partial.data);
     part.c.ld = c.rows;
     part.c.stride = partial.ld;
-    launch(ctx, product_kernel<T, Small>, grid_of(tiles, 1, partial.cols), PRODUCT_THREADS, part);
+    launch_grid<T, Small>(ctx, part, partial.cols);
     add_partial_sums<T>(ctx, p.alpha, partial, p.beta, c);
 }
 
@@ -196,6 +283,7 @@ egp_status multiply(egp_context *ctx, Shape shape, egp_trans trans_a, egp_trans 
         using T = decltype(zero);
         Product<T> p{};
         p.shape = shape;
+        p.stretches = shape == Shape::Symmetric ? 4 : shape == Shape::Rank2K ? 2 : 1;
         p.first = term_of<T>(trans_a, trans_b, a, b);
         p.second = term_of<T>(trans_a, trans_b, b, a);
         if (shape == Shape::Symmetric) {
@@ -206,7 +294,8 @@ egp_status multiply(egp_context *ctx, Shape shape, egp_trans trans_a, egp_trans 
         p.c = Matrix<T>(c);
         p.alpha = static_cast<Real<T>>(alpha);
         p.beta = static_cast<Real<T>>(beta);
-        p.depth = p.part_depth = static_cast<int>(trans_a == EGP_PLAIN ? a.cols : a.rows);
+        p.depth = static_cast<int>(trans_a == EGP_PLAIN ? a.cols : a.rows);
+        p.part_depth = INT_MAX;
 
         // A complex sum takes twice the registers, and four times the work.
         constexpr int REAL = IS_COMPLEX<T> ? 1 : 2;

@@ -62,10 +62,9 @@ class Loader {
         inner_left -= DEPTH;
     }
 
-    EGP_INLINE void finish([[maybe_unused]] Target &strip) const {
-        if constexpr (DIRECT) {
-            finish_lds_copies();
-        } else if (walk == Walk::Inner) {
+    // Only if not DIRECT.
+    EGP_INLINE void finish(Target &strip) const {
+        if (walk == Walk::Inner) {
             store<Walk::Inner>(strip);
         } else {
             store<Walk::Outer>(strip);

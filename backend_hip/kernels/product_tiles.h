@@ -4,6 +4,12 @@
 
 #include "matrix_unit.h"
 
+#ifndef XSB
+#define XSB 3
+#endif
+#ifndef XP
+#define XP 1
+#endif
 namespace gpu {
 
 constexpr int PRODUCT_THREADS = 256;
@@ -32,7 +38,7 @@ template <class T, int DOWN, int ACROSS, int STRIP_DEPTH>
 struct ScalarTile {
     static constexpr int ROWS = 16 * DOWN, COLS = 16 * ACROSS, DEPTH = STRIP_DEPTH;
     static constexpr int SUMS = DOWN * ACROSS, SUMS_AT_ONCE = DOWN;
-    static constexpr int BLOCKS_PER_UNIT = 1;
+    static constexpr int BLOCKS_PER_UNIT = SUMS <= 8 ? 2 : 1, STAGES = 2;
     static constexpr bool COPIES_DIRECTLY = false;
     T sums[ACROSS][DOWN];
 
@@ -82,7 +88,10 @@ template <class T, int DOWN, int ACROSS, int STRIP_DEPTH>
 struct MatrixTile {
     static constexpr int ROWS = 64 * DOWN, COLS = 16 * ACROSS, DEPTH = STRIP_DEPTH;
     static constexpr int SUMS = 4 * DOWN * ACROSS, SUMS_AT_ONCE = 8 * DOWN;
-    static constexpr int BLOCKS_PER_UNIT = ACROSS == 4 ? 2 : IS_COMPLEX<T> ? 3 : 4;
+    static constexpr int BLOCKS_PER_UNIT = ACROSS == 4 || IS_COMPLEX<T> ? 2 : XSB;
+    static constexpr int STAGES = BLOCKS_PER_UNIT == 2              ? MOST_LDS_STAGES
+                                  : XSB == 3 && MOST_LDS_STAGES > 2 ? 3
+                                                                    : 2;
     static constexpr bool COPIES_DIRECTLY = true; // devices with the unit can copy straight to LDS
     Fragment<T, 4> sums[ACROSS][DOWN];
 

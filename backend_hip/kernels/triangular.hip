@@ -5,11 +5,11 @@
 namespace gpu {
 namespace {
 
-constexpr int THREADS = 256;
+constexpr int THREADS = 128;
 constexpr int LEAF = 128;
-constexpr int SLOTS = LEAF / TEAM; // entries of a vector in each lane
-constexpr int VECTORS = 4;         // for each team
-constexpr int STRIP = 16;          // columns of the triangle in LDS at a time
+constexpr int SHARERS = 8;            // lanes for each vector, which own every 8th entry
+constexpr int SLOTS = LEAF / SHARERS; // entries in each lane
+static_assert(THREADS == LEAF);
 
 // All four cases as a lower triangle M acting on vectors. Rows of B are conjugated into vectors,
 // and Lᴴ becomes lower triangular when read backwards.
@@ -23,85 +23,97 @@ struct Leaf {
     EGP_INLINE T &entry(int i, int vector) const {
         return right ? b(vector, index(i)) : b(index(i), vector);
     }
-    EGP_INLINE T below_diagonal(int i, int j) const {
-        if (i <= j || i >= l.rows) {
-            return T{};
-        }
-        return backwards ? conj(l(index(j), index(i))) : l(i, j);
-    }
 };
 
-// A thread's part of the strip from column `first`, laid so that neighbours read neighbours in L.
-template <class Visit>
-EGP_INLINE void for_strip(bool backwards, Visit visit) {
+// Carries the part of M below its diagonal through registers to LDS, a strip of columns at a time.
+template <class T>
+struct StripLoader {
+    static constexpr int WIDTH = sizeof(T) == 16 ? 8 : 16;
+    static constexpr int DOWN = THREADS / WIDTH;
+    T held[LEAF / DOWN];
+    int row, col; // of this thread's first entry in a strip; neighbours read neighbours in L
+    int64_t row_step, col_step;
+    const T *origin;
+
+    EGP_INLINE explicit StripLoader(const Leaf<T> &leaf)
+        : row(leaf.backwards ? thread() / WIDTH : thread() % DOWN),
+          col(leaf.backwards ? thread() % WIDTH : thread() / DOWN),
+          row_step(leaf.backwards ? -leaf.l.ld : 1), col_step(leaf.backwards ? -1 : leaf.l.ld),
+          origin(&leaf.l(leaf.index(0), leaf.index(0)) + row * row_step + col * col_step) {}
+
+    EGP_INLINE void fetch(int first, int n) {
+        const T *entry = origin + first * col_step + first / DOWN * DOWN * row_step;
 #pragma unroll
-    for (int k = 0; k < LEAF * STRIP / THREADS; k++) {
-        const int flat = thread() + k * THREADS;
-        visit(k, backwards ? flat / STRIP : flat % LEAF, backwards ? flat % STRIP : flat / LEAF);
+        for (int k = first / DOWN; k < LEAF / DOWN; k++, entry += DOWN * row_step) {
+            const int i = row + k * DOWN;
+            held[k] = i > first + col && i < n ? *entry : T{};
+        }
     }
-}
+
+    EGP_INLINE void store(int first, bool conjugate, Real<T> scale,
+                          T (&strip)[WIDTH][LEAF + 1]) const {
+#pragma unroll
+        for (int k = first / DOWN; k < LEAF / DOWN; k++) {
+            strip[col][row + k * DOWN] = scale * conj_if(conjugate, held[k]);
+        }
+    }
+};
 
 // With M = D + N, N strictly lower: solving is y = b − N D⁻¹ y, x = D⁻¹ y; multiplying is D b + N
 // b.
 template <class T, bool SOLVE>
 __global__ void __launch_bounds__(THREADS) leaf_kernel(Leaf<T> leaf) {
-    __shared__ T strip[STRIP][LEAF + 1];
+    constexpr int WIDTH = StripLoader<T>::WIDTH;
+    __shared__ T strips[2][WIDTH][LEAF + 1];
     __shared__ Real<T> diagonal[LEAF];
     const int n = leaf.l.rows;
-    const int lane = thread() % TEAM;
-    const int first_vector = (block_x() * (THREADS / TEAM) + thread() / TEAM) * VECTORS;
-    const auto for_entries = [&](auto visit) {
-#pragma unroll
-        for (int k = 0; k < SLOTS * VECTORS; k++) {
-            const int i = lane + k / VECTORS * TEAM, vector = first_vector + k % VECTORS;
-            if (i < n && vector < leaf.vectors()) {
-                visit(k / VECTORS, k % VECTORS, i, leaf.entry(i, vector));
-            }
-        }
-    };
-    T ahead[LEAF * STRIP / THREADS];
-    const auto fetch = [&](int first) {
-        for_strip(leaf.backwards,
-                  [&](int k, int i, int j) { ahead[k] = leaf.below_diagonal(i, first + j); });
-    };
+    const int share = thread() % SHARERS;
+    const int vector = (block_x() * THREADS + thread()) / SHARERS;
+    const int rows = vector < leaf.vectors() ? n : 0;
+    T *const own = &leaf.entry(share, vector);
+    const int64_t step = &leaf.entry(share + SHARERS, vector) - own;
 
-    T x[SLOTS][VECTORS] = {};
-    T sums[SLOTS][VECTORS] = {};
-    fetch(0);
-    for_entries([&](int r, int v, int, T entry) { x[r][v] = conj_if(leaf.right, entry); });
-    if (thread() < LEAF) {
-        const int i = leaf.index(thread());
-        const Real<T> entry = thread() < n ? real(leaf.l(i, i)) : 1;
-        diagonal[thread()] = SOLVE ? 1 / entry : entry;
+    StripLoader<T> loader(leaf);
+    loader.fetch(0, n);
+    T x[SLOTS], sums[SLOTS] = {};
+#pragma unroll
+    for (int r = 0; r < SLOTS; r++) {
+        x[r] = share + r * SHARERS < rows ? conj_if(leaf.right, own[r * step]) : T{};
     }
+    const Real<T> entry =
+        thread() < n ? real(leaf.l(leaf.index(thread()), leaf.index(thread()))) : 1;
+    diagonal[thread()] = SOLVE ? 1 / entry : entry;
+    __syncthreads();
 
 #pragma unroll
     for (int slot = 0; slot < SLOTS; slot++) {
-#pragma unroll 1
-        for (int first = slot * TEAM; first < min(n, (slot + 1) * TEAM); first += STRIP) {
+        const int first = slot * SHARERS;
+        auto &strip = strips[first / WIDTH % 2];
+        if (first >= n) {
+            break;
+        }
+        if (first % WIDTH == 0) {
+            loader.store(first, leaf.backwards, SOLVE ? -diagonal[first + loader.col] : 1, strip);
+            loader.fetch(first + WIDTH, n);
             __syncthreads();
-            for_strip(leaf.backwards, [&](int k, int i, int j) {
-                strip[j][i] = SOLVE ? -diagonal[first + j] * ahead[k] : ahead[k];
-            });
-            __syncthreads();
-            fetch(first + STRIP);
-#pragma unroll 4
-            for (int j = 0; j < STRIP; j++) {
+        }
+#pragma unroll 2
+        for (int j = 0; j < SHARERS; j++) {
+            const T pivot = shuffle(x[slot], j, SHARERS);
 #pragma unroll
-                for (int v = 0; v < VECTORS; v++) {
-                    const T pivot = shuffle(x[slot][v], (first + j) % TEAM);
-#pragma unroll
-                    for (int r = slot; r < SLOTS; r++) {
-                        add_product(SOLVE ? x[r][v] : sums[r][v], strip[j][lane + r * TEAM], pivot);
-                    }
-                }
+            for (int r = slot; r < SLOTS; r++) {
+                add_product(SOLVE ? x[r] : sums[r], strip[first % WIDTH + j][share + r * SHARERS],
+                            pivot);
             }
         }
     }
-    for_entries([&](int r, int v, int i, T &entry) {
-        const T scaled = diagonal[i] * x[r][v];
-        entry = conj_if(leaf.right, SOLVE ? scaled : scaled + sums[r][v]);
-    });
+#pragma unroll
+    for (int r = 0; r < SLOTS; r++) {
+        if (share + r * SHARERS < rows) {
+            const T scaled = diagonal[share + r * SHARERS] * x[r];
+            own[r * step] = conj_if(leaf.right, SOLVE ? scaled : scaled + sums[r]);
+        }
+    }
 }
 
 template <bool SOLVE>
@@ -112,7 +124,7 @@ egp_status apply(egp_context *ctx, egp_side side, egp_trans trans, egp_view l, e
     if (n <= LEAF) {
         return with_type(ctx, b.type, [&](auto zero) {
             using T = decltype(zero);
-            const int64_t blocks = ceil_div(right ? b.rows : b.cols, THREADS / TEAM * VECTORS);
+            const int64_t blocks = ceil_div(right ? b.rows : b.cols, THREADS / SHARERS);
             launch(ctx, leaf_kernel<T, SOLVE>, grid_of(blocks), THREADS,
                    Leaf<T>{Matrix<T>(l), Matrix<T>(b), right, backwards});
         });

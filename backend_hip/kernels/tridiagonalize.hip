@@ -10,8 +10,8 @@ namespace {
 
 constexpr int THREADS = 512;
 constexpr int WAVES_AT_MOST = THREADS / TEAM;
-constexpr int ROWS = 4;    // for each thread
-constexpr int VECTORS = 3; // beside the columns in LDS: w, and the last and next reflector
+constexpr int MOST_ROWS = 4; // for each thread
+constexpr int VECTORS = 3;   // beside the columns in LDS: w, and the last and next reflector
 constexpr size_t STATIC_LDS = 1024;
 
 template <class T>
@@ -20,22 +20,38 @@ struct Reduction {
     Mailbox<T> mailbox; // p and the column, for even and for odd steps
 };
 
+// Columns lie this far apart in LDS, so that groups of four lanes on neighbouring columns do not
+// meet in a bank.
+__host__ __device__ inline int column_pitch(int n) {
+    return (n + 11) / 16 * 16 + 4;
+}
+
 template <class T>
 class Reducer {
   public:
     EGP_INLINE Reducer(const Reduction<T> &job, T *lds)
-        : job(job), n(job.a.rows), blocks(static_cast<int>(gridDim.x)),
-          owned(ceil_div(n - block_x(), blocks)), ws(lds), reflectors(lds + n),
-          columns(lds + VECTORS * n), local_mail(columns + owned * n) {}
+        : job(job), n(job.a.rows), pitch(column_pitch(n)), blocks(static_cast<int>(gridDim.x)),
+          owned(ceil_div(n - block_x(), blocks)), ws(lds), last(lds + pitch), next(lds + 2 * pitch),
+          columns(lds + VECTORS * pitch), local_mail(columns + owned * pitch) {}
 
     EGP_INLINE void run() {
         // A block leaves once it has sent its last column; the one with the last of all reports.
-        const int last = block_x() + (owned - 1) * blocks;
-        const int steps = last == n - 1 ? n : last;
+        const int last_column = block_x() + (owned - 1) * blocks;
+        const bool reports = last_column == n - 1;
         load();
-        for (int k = 0; k < steps; k++) {
-            derive_vectors(k, last == n - 1);
-            update_columns(k);
+        for (int k = 0, finished = 0; k < last_column + reports; k++) {
+            if (n - k <= THREADS) {
+                derive_vectors<1>(k, reports);
+            } else if (n - k <= 2 * THREADS) {
+                derive_vectors<2>(k, reports);
+            } else {
+                derive_vectors<MOST_ROWS>(k, reports);
+            }
+            finished += block_x() + finished * blocks == k;
+            update_columns(k, finished);
+            T *const spare = last;
+            last = next;
+            next = spare;
         }
     }
 
@@ -45,118 +61,163 @@ class Reducer {
             local_mail[j] = product;
             local_mail[n + j] = entry;
         } else {
-            job.mailbox.send(step % 2 * 2 * n + j, product, step + 1);
-            job.mailbox.send((step % 2 * 2 + 1) * n + j, entry, step + 1);
+            job.mailbox.send((step & 1) * 2 * n + j, product, step + 1);
+            job.mailbox.send((step & 1) * 2 * n + n + j, entry, step + 1);
         }
     }
 
-    // mail[2 r] is p, and mail[2 r + 1] the column, in this thread's row r.
-    EGP_INLINE void receive(int step, T (&mail)[2 * ROWS]) const {
-        const auto slot = [&](int index) {
-            const int i = thread() + index / 2 * THREADS;
-            return i >= step && i < n ? index % 2 * n + i : -1;
+    // mail[2 r] is p, and mail[2 r + 1] the column, in row step + thread + r THREADS.
+    template <int COUNT>
+    EGP_INLINE void receive(int step, T (&mail)[COUNT]) const {
+        const auto slot = [&](int index, int base) {
+            const int i = step + thread() + index / 2 * THREADS;
+            return i < n ? base + index % 2 * n + i : -1;
         };
         if (blocks > 1) {
-            job.mailbox.receive(mail, step + 1, [&](int index) {
-                return slot(index) < 0 ? -1 : slot(index) + step % 2 * 2 * n;
-            });
+            job.mailbox.receive(mail, step + 1,
+                                [&](int index) { return slot(index, (step & 1) * 2 * n); });
             return;
         }
-        __syncthreads();
 #pragma unroll
-        for (int index = 0; index < 2 * ROWS; index++) {
-            mail[index] = slot(index) < 0 ? T{} : local_mail[slot(index)];
+        for (int index = 0; index < COUNT; index++) {
+            mail[index] = slot(index, 0) < 0 ? T{} : local_mail[slot(index, 0)];
         }
     }
 
-    EGP_INLINE void load() {
+    EGP_INLINE void load() const {
+        for (int i = thread(); i < n; i += THREADS) {
+            last[i] = T{};
+        }
         for (int c = thread() / WAVE; c < owned; c += THREADS / WAVE) {
             const int j = block_x() + c * blocks;
 #pragma unroll 4
             for (int i = thread() % WAVE; i < n; i += WAVE) {
                 const T entry = i >= j ? job.a(i, j) : conj(job.a(j, i));
-                columns[c * n + i] = i == j ? drop_imag(entry) : entry;
+                columns[c * pitch + i] = i == j ? drop_imag(entry) : entry;
             }
         }
         // Once every block has sent, a may be overwritten.
         __syncthreads();
         for (int c = thread(); c < owned; c += THREADS) {
-            send(0, block_x() + c * blocks, T{}, conj(columns[c * n]));
+            send(0, block_x() + c * blocks, T{}, conj(columns[c * pitch]));
         }
     }
 
+    // A block sum in two halves, so that wavefronts with no rows left need only pass the barrier.
+    EGP_INLINE static void contribute(Real<T> x, Real<T> *partial) {
+        x = lane_sum<WAVE>(x);
+        if (thread() % WAVE == 0) {
+            partial[thread() / WAVE] = x;
+        }
+    }
+
+    EGP_INLINE static Real<T> collect(const Real<T> *partial, int rows) {
+        Real<T> sum = partial[0];
+        if (rows > WAVE) {
+            constexpr int QUARTER = THREADS / WAVE / 4;
+            sum = 0;
+#pragma unroll
+            for (int k = 0; k < QUARTER; k++) {
+                const int wave = thread() % 4 * QUARTER + k;
+                sum += wave * WAVE < rows ? partial[wave] : 0;
+            }
+            sum = lane_sum<4>(sum);
+        }
+        return sum;
+    }
+
     // Finishes the last reflector's w, applies both to column k, and makes that the next reflector.
-    EGP_INLINE void derive_vectors(int k, bool reports) {
+    template <int ROWS>
+    EGP_INLINE void derive_vectors(int k, bool reports) const {
         __shared__ Real<T> energies[WAVES_AT_MOST], norms[WAVES_AT_MOST];
-        __shared__ T p_top, v_top, x0;
-        T mail[2 * ROWS];
-        receive(k, mail);
-        Real<T> energy = 0;
-#pragma unroll
-        for (int r = 0; r < ROWS; r++) {
-            energy += real(conj(v[r]) * mail[2 * r]);
-            if (thread() + r * THREADS == k) {
-                p_top = mail[2 * r];
-                v_top = v[r];
-            }
+        __shared__ T p_top, x0;
+        const bool has_rows = thread() / WAVE * WAVE < n - k;
+        T mail[2 * ROWS], v[ROWS];
+        if (blocks == 1) {
+            __syncthreads();
         }
-        const Real<T> half = block_sum<THREADS>(energy, energies) / 2;
-
-        const T w_top = conj(p_top - half * v_top);
-        Real<T> tail2 = 0;
+        if (has_rows) {
+            Real<T> energy = 0;
+            receive(k, mail);
 #pragma unroll
-        for (int r = 0; r < ROWS; r++) {
-            const int i = thread() + r * THREADS;
-            if (i >= k && i < n) {
-                const T w = ws[i] = mail[2 * r] - half * v[r];
-                v[r] = mail[2 * r + 1] - v[r] * w_top - w * conj(v_top);
+            for (int r = 0; r < ROWS; r++) {
+                const int i = k + thread() + r * THREADS;
+                v[r] = i < n ? last[i] : T{};
+                energy += real(conj(v[r]) * mail[2 * r]);
+            }
+            if (thread() == 0) {
+                p_top = mail[0];
+            }
+            contribute(energy, energies);
+        }
+        __syncthreads();
+
+        if (has_rows) {
+            const Real<T> half = collect(energies, n - k) / 2;
+            const T v_top = conj(last[k]);
+            const T w_top = conj(p_top) - half * v_top;
+            Real<T> tail2 = 0;
+#pragma unroll
+            for (int r = 0; r < ROWS; r++) {
+                const int i = k + thread() + r * THREADS;
+                const T w = mail[2 * r] - half * v[r];
+                v[r] = mail[2 * r + 1] - v[r] * w_top - w * v_top;
                 tail2 += i > k + 1 ? abs2(v[r]) : 0;
-                if (i == k && reports) {
-                    job.a(k, k) = drop_imag(v[r]);
-                }
-                if (i == min(k + 1, n - 1)) {
-                    x0 = v[r];
+                if (i < n) {
+                    ws[i] = w;
                 }
             }
+            if (thread() == 1) {
+                x0 = v[0];
+            }
+            contribute(tail2, norms);
         }
-        tail2 = block_sum<THREADS>(tail2, norms);
+        __syncthreads();
 
-        const Reflector<T> h = make_reflector(x0, tail2);
+        if (has_rows) {
+            const Reflector<T> h = make_reflector(x0, collect(norms, n - k));
 #pragma unroll
-        for (int r = 0; r < ROWS; r++) {
-            const int i = thread() + r * THREADS;
-            v[r] = i <= k ? T{} : i == k + 1 ? h.head : h.scale * v[r];
-            if (i > k && i < n) {
-                reflectors[k % 2 * n + i] = v[r];
-                if (k == 0) {
-                    reflectors[n + i] = T{};
+            for (int r = 0; r < ROWS; r++) {
+                const int i = k + thread() + r * THREADS;
+                const T entry = i == k ? drop_imag(v[r]) : i == k + 1 ? h.head : h.scale * v[r];
+                if (i < n) {
+                    next[i] = entry;
                 }
-                if (reports) {
-                    job.a(i, k) = v[r];
+                if (i < n && reports) {
+                    job.a(i, k) = entry;
                 }
             }
-        }
-        if (reports && thread() == 0) {
-            job.sub[k] = h.beta;
+            if (reports && thread() == 0) {
+                job.sub[k] = h.beta;
+            }
         }
         __syncthreads();
     }
 
-    // A −= v wᴴ + w vᴴ for the last reflector, and p = A v for the next, in one pass.
-    EGP_INLINE void update_columns(int k) const {
-        const T *last = reflectors + (k + 1) % 2 * n;
-        const T *next = reflectors + k % 2 * n;
-        const int first = (k + blocks - block_x()) / blocks;
-        for (int c = first + thread() / WAVE; c < owned; c += THREADS / WAVE) {
+    // A −= v wᴴ + w vᴴ for the last reflector, and p = A v for the next, in one pass. Each column
+    // from `first` on gets as many lanes as the block can spare.
+    EGP_INLINE void update_columns(int k, int first) const {
+        constexpr int AT_ONCE = 4;
+        int shift = 2;
+        while (1 << shift < WAVE && (owned - first) << (shift + 1) <= THREADS &&
+               AT_ONCE << shift < n - k) {
+            shift++;
+        }
+        const int lanes = 1 << shift;
+        for (int base = first + (thread() / WAVE * WAVE >> shift); base < owned;
+             base += THREADS >> shift) {
+            const int c = min(base + (thread() % WAVE >> shift), owned - 1);
+            const int end = base + (thread() % WAVE >> shift) < owned ? n : 0;
             const int j = block_x() + c * blocks;
+            const int own = k + 1 + (thread() & (lanes - 1));
             const T w_j = -conj(ws[j]), v_j = -conj(last[j]);
-            T *column = columns + c * n;
+            T *column = columns + c * pitch;
             T product{};
-            for (int top = k + 1 + thread() % WAVE; top < n; top += AT_ONCE * WAVE) {
+            for (int top = own; top < end; top += AT_ONCE * lanes) {
                 T entries[AT_ONCE];
 #pragma unroll
                 for (int u = 0; u < AT_ONCE; u++) {
-                    if (const int i = top + u * WAVE; i < n) {
+                    if (const int i = top + u * lanes; i < n) {
                         entries[u] = column[i];
                         add_product(entries[u], last[i], w_j);
                         add_product(entries[u], ws[i], v_j);
@@ -165,23 +226,26 @@ class Reducer {
                 }
 #pragma unroll
                 for (int u = 0; u < AT_ONCE; u++) {
-                    if (const int i = top + u * WAVE; i < n) {
+                    if (const int i = top + u * lanes; i < n) {
                         column[i] = entries[u];
                     }
                 }
             }
-            product = lane_sum<WAVE>(product);
-            if (thread() % WAVE == 0) {
-                send(k + 1, j, product, conj(column[k + 1]));
+            for (int mask = lanes / 2; mask > 0; mask /= 2) {
+                product += shuffle_xor(product, mask);
+            }
+            if (own == k + 1 && end > 0) {
+                send(k + 1, j, product, conj(column[own]));
             }
         }
     }
 
-    static constexpr int AT_ONCE = 4;
     const Reduction<T> &job;
-    const int n, blocks, owned; // this block's columns are block_x() + c blocks, for c < owned
-    T *const ws, *const reflectors, *const columns, *const local_mail;
-    T v[ROWS] = {};
+    const int n, pitch, blocks,
+        owned; // this block's columns are block_x() + c blocks, for c < owned
+    T *const ws;
+    T *last, *next;
+    T *const columns, *const local_mail;
 };
 
 template <class T>
@@ -197,21 +261,18 @@ bool reduce_on_chip(egp_context *ctx, egp_view a, egp_view sub) {
     const size_t capacity = state.lds_bytes - STATIC_LDS;
     const auto lds_bytes = [&](int64_t blocks) {
         const int64_t mail = blocks == 1 ? 2 : 0;
-        return sizeof(T) * static_cast<size_t>(n * (ceil_div(n, blocks) + VECTORS + mail));
+        return sizeof(T) * static_cast<size_t>(column_pitch(static_cast<int>(n)) *
+                                               (ceil_div(n, blocks) + VECTORS + mail));
     };
     const bool alone = n <= tuning::ONE_BLOCK_ORDER && lds_bytes(1) <= capacity;
     const int64_t most =
         std::min<int64_t>(ceil_div(n, tuning::LEAST_RESIDENT_COLUMNS), state.units);
     const int64_t blocks = alone ? 1 : ceil_div(n, ceil_div(n, most));
-    if (n > int64_t{ROWS} * THREADS || lds_bytes(blocks) > capacity) {
+    if (n > int64_t{MOST_ROWS} * THREADS || lds_bytes(blocks) > capacity) {
         return false;
     }
     const auto kernel = tridiagonalize_kernel<T>;
-    check(ctx,
-          hipFuncSetAttribute(reinterpret_cast<const void *>(kernel),
-                              hipFuncAttributeMaxDynamicSharedMemorySize,
-                              static_cast<int>(capacity)),
-          "sizing a launch");
+    allow_lds(ctx, kernel, capacity); // the same for every call, since threads share the setting
     if (blocks > resident_blocks(ctx, kernel, THREADS, lds_bytes(blocks))) {
         return false;
     }

@@ -8,11 +8,6 @@ egp_view egp_new_info(egp_context *ctx) {
     return info;
 }
 
-int32_t egp_read_info(egp_context *ctx, egp_view info) {
-    const int32_t *value = egp_download(ctx, info);
-    return value ? *value : 0;
-}
-
 static void factor_panel(egp_context *ctx, egp_view panel, int64_t offset, egp_view info) {
     const bool device_leaf =
         ctx->backend.info.memory == EGP_DEVICE && !(ctx->on_host & EGP_OPERATOR_BIT(potrf));
@@ -70,7 +65,8 @@ egp_status egp_cholesky(egp_context *ctx, egp_view a, int64_t *failed_order) {
     if (egp_running(ctx)) {
         egp_factor(ctx, a, info);
     }
-    const int64_t order = egp_read_info(ctx, info);
+    const int32_t *pivot = egp_download(ctx, info);
+    const int64_t order = pivot ? *pivot : 0;
     if (order) {
         egp_fail(ctx, EGP_NOT_POSITIVE_DEFINITE,
                  "the matrix is not positive definite: its leading minor of order %" PRId64

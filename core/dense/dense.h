@@ -25,18 +25,26 @@ typedef struct egp_scaled {
 /* Brings one triangle of the caller's matrix within the backend's reach, using `work` if need be.
  */
 egp_view egp_fetch_triangle(egp_context *ctx, egp_triangle triangle, egp_view input, egp_view work);
-/* Copies that triangle to all of `work`, which may be the same matrix, and scales it by a power of
- * 4 if that keeps later stages in range. Fails before writing if it holds NaN or Inf. */
-egp_scaled egp_load(egp_context *ctx, const char *name, egp_triangle triangle, egp_view input,
-                    egp_view work);
+/* One triangle of a matrix: its largest entry, and the first column that is not finite, or -1. */
+typedef struct egp_survey {
+    egp_view matrix;
+    egp_triangle triangle;
+    double largest;
+    int64_t bad_column;
+} egp_survey;
+
+/* Waits for the queue. */
+egp_survey egp_survey_triangle(egp_context *ctx, egp_triangle triangle, egp_view a);
+/* Copies the triangle to all of `work`, which may be the same matrix, and scales it by a power of 4
+ * if that keeps later stages in range. Fails before writing if it holds NaN or Inf. */
+egp_scaled egp_load(egp_context *ctx, const char *name, egp_survey input, egp_view work);
 /* Scales c to a largest entry near 1, as householder and divide and conquer expect. */
 void egp_normalize(egp_context *ctx, egp_scaled *c);
 
 /* ---- cholesky.c ---- */
 
-/* A zeroed `info` in scratch, and its value (0 unless the context is running). */
+/* A zeroed `info` in scratch. */
 egp_view egp_new_info(egp_context *ctx);
-int32_t egp_read_info(egp_context *ctx, egp_view info);
 /* B = L Lᴴ in place. Sets info to the order of the first minor that is not positive definite. */
 void egp_factor(egp_context *ctx, egp_view b, egp_view info);
 
@@ -80,9 +88,9 @@ void egp_tridiagonal_vectors(egp_context *ctx, const egp_level *top, egp_view ph
 
 /* How many eigenpairs are wanted; for an interval, how many there is room for. */
 int64_t egp_most_results(const egp_eig_problem *problem);
-/* Finds the wanted part of the eigenvalues 2^exponent d, and returns it in host scratch, in w's
- * type. */
-egp_view egp_select_eigenvalues(egp_context *ctx, const egp_eig_problem *problem, egp_view d,
+/* Finds the wanted part of the eigenvalues 2^exponent values(0 ... n−1), and returns it in host
+ * scratch, in w's type. `values` is on the host, and NULL unless the context is running. */
+egp_view egp_select_eigenvalues(egp_context *ctx, const egp_eig_problem *problem, double *values,
                                 int exponent, egp_eig_result *result);
 
 /* ---- standard_problem.c ---- */

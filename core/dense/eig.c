@@ -16,7 +16,8 @@ static egp_view work_matrix(egp_context *ctx, const egp_eig_problem *problem, eg
 
 static egp_scaled load_now(egp_context *ctx, const char *name, egp_triangle triangle,
                            egp_view input, egp_view work) {
-    return egp_load(ctx, name, triangle, egp_fetch_triangle(ctx, triangle, input, work), work);
+    const egp_view fetched = egp_fetch_triangle(ctx, triangle, input, work);
+    return egp_load(ctx, name, egp_survey_triangle(ctx, triangle, fetched), work);
 }
 
 /* B is factored in scratch, and replaces nothing of the caller's until A has been checked too. */
@@ -48,14 +49,16 @@ static void load_pencil(egp_context *ctx, const egp_eig_problem *problem, egp_sc
         egp_join(ctx, EGP_MAIN_QUEUE, EGP_COPY_QUEUE);
     }
 
-    result->failed_order = egp_read_info(ctx, info);
+    const int32_t *pivot = egp_queue_download(ctx, info);
+    const egp_survey survey = egp_survey_triangle(ctx, triangle, a);
+    result->failed_order = egp_running(ctx) ? *pivot : 0;
     if (result->failed_order) {
         egp_fail(ctx, EGP_NOT_POSITIVE_DEFINITE,
                  "B is not positive definite: Cholesky fails at the leading minor of order %" PRId64
                  ". If A is, swap A and B, and for A x = λ B x invert the eigenvalues",
                  result->failed_order);
     }
-    *c = egp_load(ctx, "A", triangle, a, c_home);
+    *c = egp_load(ctx, "A", survey, c_home);
     if (moves) {
         egp_transfer(ctx, l->matrix, l_home);
         l->matrix = l_home;
@@ -110,7 +113,7 @@ static void solve(egp_context *ctx, const egp_eig_problem *problem, egp_eig_resu
     if (x.memory != problem->x.memory) {
         egp_transfer(ctx, x, egp_columns(problem->x, 0, result->count));
     }
-    egp_transfer(ctx, values, egp_rows(problem->w, 0, result->count));
+    egp_queue_transfer(ctx, values, egp_rows(problem->w, 0, result->count));
     egp_synchronize(ctx);
 }
 

@@ -3,18 +3,12 @@
 
 #include <math.h>
 
-/* The largest entry of a triangle, and the first column that is not finite (else -1). */
-struct survey {
-    double largest;
-    int64_t bad_column;
-};
-
-static struct survey survey(egp_context *ctx, egp_triangle triangle, egp_view a) {
+egp_survey egp_survey_triangle(egp_context *ctx, egp_triangle triangle, egp_view a) {
     const egp_mark mark = egp_mark_scratch(ctx);
     const egp_view maxima = egp_scratch(ctx, EGP_F64, a.cols, 1);
     egp_column_max(ctx, triangle, a, maxima);
     const double *max = egp_download(ctx, maxima);
-    struct survey found = {0, -1};
+    egp_survey found = {a, triangle, 0, -1};
     for (int64_t j = 0; max && j < a.cols && found.bad_column < 0; j++) {
         if (!isfinite(max[j])) {
             found.bad_column = j;
@@ -76,20 +70,18 @@ egp_view egp_fetch_triangle(egp_context *ctx, egp_triangle triangle, egp_view in
     return work;
 }
 
-egp_scaled egp_load(egp_context *ctx, const char *name, egp_triangle triangle, egp_view input,
-                    egp_view work) {
-    const struct survey found = survey(ctx, triangle, input);
-    if (found.bad_column >= 0) {
-        fail_not_finite(ctx, name, triangle, input, found.bad_column);
+egp_scaled egp_load(egp_context *ctx, const char *name, egp_survey input, egp_view work) {
+    if (input.bad_column >= 0) {
+        fail_not_finite(ctx, name, input.triangle, input.matrix, input.bad_column);
     }
     /* Scaling no further than needed leaves the most room for a wide range of entries. */
-    const int exponent = excess_exponent(work.type, found.largest, largest_exponent(work.type) / 8);
-    egp_mirror(ctx, triangle, ldexp(1, -exponent), input, work);
+    const int exponent = excess_exponent(work.type, input.largest, largest_exponent(work.type) / 8);
+    egp_mirror(ctx, input.triangle, ldexp(1, -exponent), input.matrix, work);
     return (egp_scaled){work, exponent};
 }
 
 void egp_normalize(egp_context *ctx, egp_scaled *c) {
-    const struct survey found = survey(ctx, EGP_LOWER, c->matrix);
+    const egp_survey found = egp_survey_triangle(ctx, EGP_LOWER, c->matrix);
     if (found.bad_column >= 0) {
         egp_fail(ctx, EGP_OVERFLOW,
                  "the reduction to standard form overflows: B is too close to singular for %s",

@@ -33,11 +33,10 @@ static void find_range(const egp_eig_problem *problem, const double *values,
     }
 }
 
-egp_view egp_select_eigenvalues(egp_context *ctx, const egp_eig_problem *problem, egp_view d,
+egp_view egp_select_eigenvalues(egp_context *ctx, const egp_eig_problem *problem, double *values,
                                 int exponent, egp_eig_result *result) {
     const egp_type type = problem->w.type;
-    double *values = egp_download(ctx, d);
-    for (int64_t i = 0; values && i < d.rows; i++) {
+    for (int64_t i = 0; values && i < problem->a.rows; i++) {
         const double value = ldexp(values[i], exponent);
         values[i] = type == EGP_F32 ? (float)value : value;
     }

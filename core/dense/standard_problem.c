@@ -51,11 +51,13 @@ egp_view egp_solve_standard(egp_context *ctx, const egp_eig_problem *problem, eg
     egp_real_tridiagonal(ctx, egp_diagonal(a), sub, d, e, phase, info);
     const size_t mark = egp_mark_scratch(ctx).backend;
     const egp_level top = egp_divide_conquer(ctx, d, e, problem->w.type, egp_is_present(x), info);
-    if (egp_read_info(ctx, info)) {
+    const int32_t *failed = egp_queue_download(ctx, info);
+    double *spectrum = egp_download(ctx, d);
+    if (spectrum && *failed) {
         egp_fail(ctx, EGP_NO_CONVERGENCE,
                  "the tridiagonal eigensolver did not converge, or an operator produced NaN");
     }
-    const egp_view values = egp_select_eigenvalues(ctx, problem, d, c.exponent, result);
+    const egp_view values = egp_select_eigenvalues(ctx, problem, spectrum, c.exponent, result);
     if (!egp_is_present(x) || ctx->status != EGP_OK) {
         return values;
     }

@@ -55,8 +55,9 @@ typedef struct egp_backend {
     /* Aligned to 256 bytes; NULL if there is none. Host memory is for fast transfers. */
     void *(*allocate)(void *state, egp_memory memory, size_t bytes);
     void (*release)(void *state, egp_memory memory, void *data);
-    /* One member. On return a host source may be reused, and a host destination read. */
-    egp_status (*transfer)(egp_context *ctx, egp_view from, egp_view to);
+    /* One member. With `waits`, on return a host source may be reused and a host destination read.
+     * Without, the host side is memory from `allocate`, and that holds after synchronize. */
+    egp_status (*transfer)(egp_context *ctx, egp_view from, egp_view to, bool waits);
 
     /* A backend that leaves one of the rest NULL has no use for it. */
 
