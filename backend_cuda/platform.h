@@ -46,17 +46,31 @@ __device__ inline bool native_mma([[maybe_unused]] double (&c)[4],
 #endif
 }
 
-__device__ inline uint64_t load_word(const uint64_t *word) {
-    uint64_t value;
-    asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
-    return value;
+struct alignas(16) Packet {
+    uint64_t words[2];
+};
+
+__device__ inline Packet load_packet(const Packet *from) {
+    Packet packet;
+    asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];"
+                 : "=l"(packet.words[0]), "=l"(packet.words[1])
+                 : "l"(from)
+                 : "memory");
+    return packet;
 }
 
-__device__ inline void store_word(uint64_t *word, uint64_t value) {
-    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(word), "l"(value) : "memory");
+__device__ inline void store_packet(Packet *to, Packet packet) {
+    asm volatile("st.relaxed.gpu.global.v2.u64 [%0], {%1, %2};"
+                 :
+                 : "l"(to), "l"(packet.words[0]), "l"(packet.words[1])
+                 : "memory");
 }
 
-__device__ inline void pause_polling() {}
+__device__ inline void pause_polling() {
+#ifdef XN
+    __nanosleep(XN);
+#endif
+}
 
 template <class T>
 __device__ inline void start_lds_copy(T *to, const T *from, int bytes = sizeof(T)) {
@@ -88,10 +102,7 @@ __device__ inline void finish_lds_copies() {
 #endif
 }
 
-#ifndef XS
-#define XS 4
-#endif
-constexpr int MOST_LDS_STAGES = XS;
+constexpr int MOST_LDS_STAGES = 4;
 
 __device__ inline int recomputed(int x) {
     asm volatile("" : "+r"(x));

@@ -104,12 +104,13 @@ double seconds_between(void *opaque, size_t start_slot, size_t stop_slot) {
 size_t operator_scratch(void *state, egp_queue queue, egp_type type, int64_t n) {
     constexpr int64_t ALIGNMENT_SLACK = 2048;
     const int64_t size = egp_type_size(type);
-    const int64_t either =
-        std::max(partial_sums_scratch(cast(state), n) * size, band_panel_scratch(type, n));
-    const int64_t main_only = std::max({panel_scratch(n) * size, tridiagonalize_scratch(type, n),
-                                        chase_scratch(type, n), chase_back_scratch(type, n)});
-    return static_cast<size_t>(std::max(either, queue == EGP_MAIN_QUEUE ? main_only : 0) +
-                               ALIGNMENT_SLACK);
+    int64_t bytes = band_panel_scratch(type, n);
+    if (queue == EGP_MAIN_QUEUE) {
+        bytes = std::max({bytes, partial_sums_scratch(cast(state), n) * size,
+                          panel_scratch(n) * size, tridiagonalize_scratch(type, n),
+                          chase_scratch(type, n), chase_back_scratch(type, n)});
+    }
+    return static_cast<size_t>(bytes + ALIGNMENT_SLACK);
 }
 
 void close(void *opaque) {

@@ -9,11 +9,11 @@ namespace gpu::tuning {
 // The settings that the core reads.
 inline egp_tuning settings(bool matrix_unit) {
     egp_tuning settings{};
-    settings.cholesky_block = 256;
+    settings.cholesky_block = 512;
     settings.cholesky_leaf = EGP_MAX_POTRF_ORDER;
     settings.standard_form_leaf = 1024;
     settings.tridiagonal_block = 32;
-    settings.leaf_width = 16;
+    settings.leaf_width = 8;
     settings.back_transform_block = 512;
     settings.two_stage_values_from = 2300;
     // Without a matrix unit, the second back-transformation costs more than two stages save.

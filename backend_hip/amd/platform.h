@@ -49,13 +49,20 @@ __device__ inline bool native_mma(double (&/*c*/)[4], const double (&/*a*/)[4],
     return false;
 }
 
-// Words that blocks exchange while they run: never cached, and in no order with other accesses.
-__device__ inline uint64_t load_word(const uint64_t *word) {
-    return __hip_atomic_load(word, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+// Pairs of words that blocks exchange while they run: never cached, and in no order with other
+// accesses. Each word is read and written whole.
+struct alignas(16) Packet {
+    uint64_t words[2];
+};
+
+__device__ inline Packet load_packet(const Packet *from) {
+    return {{__hip_atomic_load(&from->words[0], __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT),
+             __hip_atomic_load(&from->words[1], __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT)}};
 }
 
-__device__ inline void store_word(uint64_t *word, uint64_t value) {
-    __hip_atomic_store(word, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+__device__ inline void store_packet(Packet *to, Packet packet) {
+    __hip_atomic_store(&to->words[0], packet.words[0], __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+    __hip_atomic_store(&to->words[1], packet.words[1], __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
 
 __device__ inline void pause_polling() {

@@ -11,7 +11,7 @@
 namespace gpu {
 
 inline int64_t mailbox_bytes(egp_type type, int64_t slots) {
-    return 2 * egp_type_size(type) * slots;
+    return ceil_div(egp_type_size(type), 8) * int64_t{sizeof(Packet)} * slots;
 }
 
 template <class T>
@@ -21,48 +21,64 @@ class Mailbox {
 
     // Empty, in the operator's scratch.
     Mailbox(egp_context *ctx, int64_t count)
-        : words(static_cast<uint64_t *>(egp_scratch(ctx, EGP_F64, count, WORDS).data)),
+        : packets(static_cast<Packet *>(egp_scratch(ctx, EGP_C64, count, PACKETS).data)),
           slots(static_cast<int>(count)) {
-        if (words) {
-            check(ctx, hipMemsetAsync(words, 0, sizeof *words * WORDS * slots, stream_of(ctx)),
+        if (packets) {
+            check(ctx, hipMemsetAsync(packets, 0, sizeof(Packet) * PACKETS * slots, stream_of(ctx)),
                   "clearing memory");
         }
     }
 
     // Tags start at 1. A slot may be written again only once its readers are known to be done.
     EGP_INLINE void send(int slot, T value, int tag) const {
-        uint32_t halves[WORDS];
+        const uint64_t stamp = static_cast<uint64_t>(tag) << 32;
+        uint32_t halves[PACKETS][2] = {};
         memcpy(halves, &value, sizeof value);
 #pragma unroll
-        for (int w = 0; w < WORDS; w++) {
-            store_word(words + w * slots + slot, static_cast<uint64_t>(tag) << 32 | halves[w]);
+        for (int k = 0; k < PACKETS; k++) {
+            store_packet(&packets[k * slots + slot],
+                         {{stamp | halves[k][0], stamp | halves[k][1]}});
         }
     }
 
     // Waits for slot_of(0 ... COUNT−1) with all loads in flight. A negative slot gives zero.
     template <int COUNT, class SlotOf>
     EGP_INLINE void receive(T (&values)[COUNT], int tag, SlotOf slot_of) const {
-        const uint64_t zero = static_cast<uint64_t>(tag) << 32;
-        for (;;) {
-            uint64_t seen[COUNT][WORDS];
+        const uint64_t stamp = static_cast<uint64_t>(tag) << 32;
+        const auto has_arrived = [=](const Packet &packet) {
+            return static_cast<int>(packet.words[0] >> 32) == tag &&
+                   static_cast<int>(packet.words[1] >> 32) == tag;
+        };
+        Packet seen[COUNT * PACKETS];
 #pragma unroll
-            for (int i = 0; i < COUNT * WORDS; i++) {
-                const int slot = slot_of(i / WORDS);
-                seen[i / WORDS][i % WORDS] =
-                    slot < 0 ? zero : load_word(words + i % WORDS * slots + slot);
+        for (int i = 0; i < COUNT * PACKETS; i++) {
+            seen[i] = slot_of(i / PACKETS) < 0 ? Packet{{stamp, stamp}} : Packet{};
+        }
+        for (;;) {
+#pragma unroll
+            for (int i = 0; i < COUNT * PACKETS; i++) {
+                if (!has_arrived(seen[i])) {
+                    seen[i] = load_packet(&packets[i % PACKETS * slots + slot_of(i / PACKETS)]);
+                }
             }
             bool complete = true;
-            uint32_t halves[COUNT * WORDS];
 #pragma unroll
-            for (int i = 0; i < COUNT * WORDS; i++) {
-                complete &= static_cast<int>(seen[i / WORDS][i % WORDS] >> 32) == tag;
-                halves[i] = static_cast<uint32_t>(seen[i / WORDS][i % WORDS]);
+            for (const Packet &packet : seen) {
+                complete &= has_arrived(packet);
             }
             if (complete) {
-                memcpy(values, halves, sizeof values);
-                return;
+                break;
             }
             pause_polling();
+        }
+#pragma unroll
+        for (int i = 0; i < COUNT; i++) {
+            uint32_t halves[2 * PACKETS];
+#pragma unroll
+            for (int k = 0; k < 2 * PACKETS; k++) {
+                halves[k] = static_cast<uint32_t>(seen[i * PACKETS + k / 2].words[k % 2]);
+            }
+            memcpy(&values[i], halves, sizeof(T));
         }
     }
 
@@ -73,8 +89,8 @@ class Mailbox {
     }
 
   private:
-    static constexpr int WORDS = sizeof(T) / 4;
-    uint64_t *words;
+    static constexpr int PACKETS = (sizeof(T) + 7) / 8;
+    Packet *packets;
     int slots;
 };
 

@@ -10,9 +10,12 @@ template <class T>
 struct Factor {
     Matrix<T> matrix;
     bool outer_is_row, conjugate;
-    // Entries count as zero unless row − column is at least this: 0 or 1 for a symmetric matrix's
-    // triangle, and INT_MIN / 2 for a whole matrix.
-    int first_diagonal;
+};
+
+enum class Storage {
+    Any,
+    ByRows,   // outer is known to be the row
+    Symmetric // its lower triangle is read by rows, and the rest as the adjoint of that
 };
 
 // Walks along the inner index, a strip at a time. DIRECT copies go straight to LDS; the others wait
@@ -20,7 +23,7 @@ struct Factor {
 //
 // A thread takes every STEP-th entry of one row of the stored matrix, and its neighbours take the
 // rows below, at least four together. Where alignment allows, an entry is 16 bytes of a column.
-template <class T, int WIDTH, int DEPTH, bool DIRECT>
+template <class T, int WIDTH, int DEPTH, bool DIRECT, Storage STORAGE>
 class Loader {
   public:
     using Target = Strip<T, DEPTH, WIDTH>;
@@ -28,9 +31,8 @@ class Loader {
     EGP_INLINE void open(const Factor<T> &factor, int member, int first_outer, int first_inner,
                          int end_inner) {
         const Matrix<T> m = factor.matrix.member(member);
-        const bool by_rows = factor.outer_is_row;
-        const bool wide = DIRECT && by_rows && factor.first_diagonal < 0 &&
-                          first_outer + WIDTH <= m.rows &&
+        const bool by_rows = STORAGE == Storage::ByRows || factor.outer_is_row;
+        const bool wide = CAN_WIDEN && by_rows && first_outer + WIDTH <= m.rows &&
                           (reinterpret_cast<uintptr_t>(m.data) | m.ld * sizeof(T)) % 16 == 0;
         const int t = recomputed(thread());
         const int flat = wide ? t * RUN : t;
@@ -45,18 +47,20 @@ class Loader {
         place = Target::index(inner, outer);
         inner_left = end_inner - first_inner - inner;
         outer_left = (by_rows ? m.rows : m.cols) - first_outer - outer;
-        triangle_left = row - col - factor.first_diagonal + 1;
-        real_diagonal = IS_COMPLEX<T> && factor.first_diagonal == 0;
+        triangle_left = row - col + by_rows;
     }
 
     EGP_INLINE void start(Target &strip) {
-        if (DIRECT && walk == Walk::Wide) {
+        const auto within_triangle = [&](int extent) {
+            return TRIANGULAR ? min(extent, triangle_left) : extent;
+        };
+        if (CAN_WIDEN && walk == Walk::Wide) {
             copy<Walk::Wide>(strip, inner_left);
-        } else if (walk == Walk::Inner) {
-            copy<Walk::Inner>(strip, outer_left > 0 ? min(inner_left, triangle_left) : 0);
+        } else if (walks_inner()) {
+            copy<Walk::Inner>(strip, outer_left > 0 ? within_triangle(inner_left) : 0);
             triangle_left -= DEPTH;
         } else {
-            copy<Walk::Outer>(strip, inner_left > 0 ? min(outer_left, triangle_left) : 0);
+            copy<Walk::Outer>(strip, inner_left > 0 ? within_triangle(outer_left) : 0);
             triangle_left += DEPTH;
         }
         inner_left -= DEPTH;
@@ -64,7 +68,7 @@ class Loader {
 
     // Only if not DIRECT.
     EGP_INLINE void finish(Target &strip) const {
-        if (walk == Walk::Inner) {
+        if (walks_inner()) {
             store<Walk::Inner>(strip);
         } else {
             store<Walk::Outer>(strip);
@@ -73,6 +77,7 @@ class Loader {
 
   private:
     enum class Walk { Wide, Inner, Outer }; // the index that a thread's entries step along
+    static constexpr bool TRIANGULAR = STORAGE == Storage::Symmetric;
     static constexpr int RUN = 16 / sizeof(T);
     template <Walk WALK>
     static constexpr int STEP = WALK == Walk::Outer
@@ -80,6 +85,11 @@ class Loader {
                                     : PRODUCT_THREADS *(WALK == Walk::Wide ? RUN : 1) / WIDTH;
     template <Walk WALK>
     static constexpr int COUNT = (WALK == Walk::Outer ? WIDTH : DEPTH) / STEP<WALK>;
+    static constexpr bool CAN_WIDEN = DIRECT && !TRIANGULAR && COUNT<Walk::Wide> > 0;
+
+    EGP_INLINE bool walks_inner() const {
+        return STORAGE == Storage::ByRows || walk == Walk::Inner;
+    }
 
     template <Walk WALK>
     EGP_INLINE T &target(Target &strip, int e) const {
@@ -91,12 +101,12 @@ class Loader {
     // Entries from `extent` columns on are zeros.
     template <Walk WALK>
     EGP_INLINE void copy(Target &strip, int extent) {
-        static_assert(WALK == Walk::Wide && !DIRECT ? true : COUNT<WALK> > 0);
         const T *from = entry;
 #pragma unroll
         for (int e = 0; e < COUNT<WALK>; e++, from += stride) {
             const bool inside = e * STEP<WALK> < extent;
-            const bool diagonal = real_diagonal && e * STEP<WALK> == triangle_left - 1;
+            const bool diagonal = IS_COMPLEX<T> && TRIANGULAR && WALK == Walk::Inner &&
+                                  e * STEP<WALK> == triangle_left - 1;
             if constexpr (WALK == Walk::Wide) {
                 start_lds_copy(reinterpret_cast<double2 *>(&target<WALK>(strip, e)),
                                reinterpret_cast<const double2 *>(from), inside ? 16 : 0);
@@ -125,7 +135,6 @@ class Loader {
     int64_t stride;
     int place, inner_left, outer_left, triangle_left;
     Walk walk;
-    bool real_diagonal;
 };
 
 } // namespace gpu

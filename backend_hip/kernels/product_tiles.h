@@ -4,8 +4,14 @@
 
 #include "matrix_unit.h"
 
-#ifndef XSB
-#define XSB 3
+#ifndef XS
+#define XS 2
+#endif
+#ifndef XNB
+#define XNB 2
+#endif
+#ifndef XNS
+#define XNS 2
 #endif
 #ifndef XP
 #define XP 1
@@ -84,14 +90,12 @@ struct ScalarTile {
 };
 
 // The matrix unit: teams form a 4 × 2 grid, and each holds DOWN × ACROSS fragments of 16 × 8.
-template <class T, int DOWN, int ACROSS, int STRIP_DEPTH>
+template <class T, int DOWN, int ACROSS, int STRIP_DEPTH, int BLOCKS, int STRIPS>
 struct MatrixTile {
     static constexpr int ROWS = 64 * DOWN, COLS = 16 * ACROSS, DEPTH = STRIP_DEPTH;
     static constexpr int SUMS = 4 * DOWN * ACROSS, SUMS_AT_ONCE = 8 * DOWN;
-    static constexpr int BLOCKS_PER_UNIT = ACROSS == 4 || IS_COMPLEX<T> ? 2 : XSB;
-    static constexpr int STAGES = BLOCKS_PER_UNIT == 2              ? MOST_LDS_STAGES
-                                  : XSB == 3 && MOST_LDS_STAGES > 2 ? 3
-                                                                    : 2;
+    static constexpr int BLOCKS_PER_UNIT = BLOCKS,
+                         STAGES = STRIPS < MOST_LDS_STAGES ? STRIPS : MOST_LDS_STAGES;
     static constexpr bool COPIES_DIRECTLY = true; // devices with the unit can copy straight to LDS
     Fragment<T, 4> sums[ACROSS][DOWN];
 

@@ -5,6 +5,15 @@
 #include "mailbox.h"
 #include "reflector.h"
 
+#ifndef XBAR
+#define XBAR 0
+#endif
+#ifndef XCOL
+#define XCOL 8
+#endif
+#ifndef XONE
+#define XONE 96
+#endif
 namespace gpu {
 namespace {
 
@@ -26,12 +35,23 @@ __host__ __device__ inline int column_pitch(int n) {
     return (n + 11) / 16 * 16 + 4;
 }
 
+// A(i, j) − vᵢ w̄ⱼ − wᵢ v̄ⱼ, rounded as its mirror image is. Otherwise what is left of a low-rank
+// matrix never decays, and gives hundreds of nearly parallel reflectors.
+template <class T>
+EGP_INLINE T updated(T entry, int below_diagonal, T v_i, T w_i, T v_j, T w_j) {
+    const bool above = below_diagonal < 0;
+    entry = conj_if(above, entry);
+    add_product(entry, above ? v_j : v_i, -conj(above ? w_i : w_j));
+    add_product(entry, above ? w_j : w_i, -conj(above ? v_i : v_j));
+    return below_diagonal == 0 ? drop_imag(entry) : conj_if(above, entry);
+}
+
 template <class T>
 class Reducer {
   public:
     EGP_INLINE Reducer(const Reduction<T> &job, T *lds)
         : job(job), n(job.a.rows), pitch(column_pitch(n)), blocks(static_cast<int>(gridDim.x)),
-          owned(ceil_div(n - block_x(), blocks)), ws(lds), last(lds + pitch), next(lds + 2 * pitch),
+          owned(ceil_div(n - block_x(), blocks)), ws(lds), reflectors(lds + pitch),
           columns(lds + VECTORS * pitch), local_mail(columns + owned * pitch) {}
 
     EGP_INLINE void run() {
@@ -49,13 +69,12 @@ class Reducer {
             }
             finished += block_x() + finished * blocks == k;
             update_columns(k, finished);
-            T *const spare = last;
-            last = next;
-            next = spare;
         }
     }
 
   private:
+    EGP_INLINE T *reflector(int k) const { return reflectors + (k & 1) * pitch; }
+
     EGP_INLINE void send(int step, int j, T product, T entry) const {
         if (blocks == 1) {
             local_mail[j] = product;
@@ -86,7 +105,7 @@ class Reducer {
 
     EGP_INLINE void load() const {
         for (int i = thread(); i < n; i += THREADS) {
-            last[i] = T{};
+            reflector(-1)[i] = T{};
         }
         for (int c = thread() / WAVE; c < owned; c += THREADS / WAVE) {
             const int j = block_x() + c * blocks;
@@ -131,9 +150,10 @@ class Reducer {
     EGP_INLINE void derive_vectors(int k, bool reports) const {
         __shared__ Real<T> energies[WAVES_AT_MOST], norms[WAVES_AT_MOST];
         __shared__ T p_top, x0;
+        const T *last = reflector(k - 1);
         const bool has_rows = thread() / WAVE * WAVE < n - k;
         T mail[2 * ROWS], v[ROWS];
-        if (blocks == 1) {
+        if (blocks == 1 || XBAR) {
             __syncthreads();
         }
         if (has_rows) {
@@ -181,7 +201,7 @@ class Reducer {
                 const int i = k + thread() + r * THREADS;
                 const T entry = i == k ? drop_imag(v[r]) : i == k + 1 ? h.head : h.scale * v[r];
                 if (i < n) {
-                    next[i] = entry;
+                    reflector(k)[i] = entry;
                 }
                 if (i < n && reports) {
                     job.a(i, k) = entry;
@@ -198,6 +218,7 @@ class Reducer {
     // from `first` on gets as many lanes as the block can spare.
     EGP_INLINE void update_columns(int k, int first) const {
         constexpr int AT_ONCE = 4;
+        const T *last = reflector(k - 1), *next = reflector(k);
         int shift = 2;
         while (1 << shift < WAVE && (owned - first) << (shift + 1) <= THREADS &&
                AT_ONCE << shift < n - k) {
@@ -210,7 +231,7 @@ class Reducer {
             const int end = base + (thread() % WAVE >> shift) < owned ? n : 0;
             const int j = block_x() + c * blocks;
             const int own = k + 1 + (thread() & (lanes - 1));
-            const T w_j = -conj(ws[j]), v_j = -conj(last[j]);
+            const T w_j = ws[j], v_j = last[j];
             T *column = columns + c * pitch;
             T product{};
             for (int top = own; top < end; top += AT_ONCE * lanes) {
@@ -218,9 +239,7 @@ class Reducer {
 #pragma unroll
                 for (int u = 0; u < AT_ONCE; u++) {
                     if (const int i = top + u * lanes; i < n) {
-                        entries[u] = column[i];
-                        add_product(entries[u], last[i], w_j);
-                        add_product(entries[u], ws[i], v_j);
+                        entries[u] = updated(column[i], i - j, last[i], ws[i], v_j, w_j);
                         add_product(product, conj(entries[u]), next[i]);
                     }
                 }
@@ -243,9 +262,7 @@ class Reducer {
     const Reduction<T> &job;
     const int n, pitch, blocks,
         owned; // this block's columns are block_x() + c blocks, for c < owned
-    T *const ws;
-    T *last, *next;
-    T *const columns, *const local_mail;
+    T *const ws, *const reflectors, *const columns, *const local_mail;
 };
 
 template <class T>
@@ -264,9 +281,8 @@ bool reduce_on_chip(egp_context *ctx, egp_view a, egp_view sub) {
         return sizeof(T) * static_cast<size_t>(column_pitch(static_cast<int>(n)) *
                                                (ceil_div(n, blocks) + VECTORS + mail));
     };
-    const bool alone = n <= tuning::ONE_BLOCK_ORDER && lds_bytes(1) <= capacity;
-    const int64_t most =
-        std::min<int64_t>(ceil_div(n, tuning::LEAST_RESIDENT_COLUMNS), state.units);
+    const bool alone = n <= XONE && lds_bytes(1) <= capacity;
+    const int64_t most = std::min<int64_t>(ceil_div(n, XCOL), state.units);
     const int64_t blocks = alone ? 1 : ceil_div(n, ceil_div(n, most));
     if (n > int64_t{MOST_ROWS} * THREADS || lds_bytes(blocks) > capacity) {
         return false;

@@ -5,8 +5,15 @@
  * eigenvalues alone, only the first and last row of each Q are carried. */
 #include "dense.h"
 
-/* U is formed in pieces of an eighth of n² elements, but not of fewer than this. */
-enum { LEAST_PIECE = 1 << 20 };
+/* U is formed in pieces of n² / PIECES elements, but not of fewer than LEAST_PIECE. Rounding the
+ * leaf up makes the top level's left node, and so the workspace, larger by up to one part in the
+ * leaf's width: so from ORDER_PER_LEAF_ROW times the setting on, leaves widen. */
+enum {
+    PIECES = 10,
+    LEAST_PIECE = 1 << 20,
+    PIECE_UNIT = 128 /* columns */,
+    ORDER_PER_LEAF_ROW = 128
+};
 
 /* The columns from `first` of the merged eigenvectors: those rows that `left` and `right` hold of
  * each pair's two nodes give the rows of `upper` and `lower`. */
@@ -16,7 +23,8 @@ static void merge_columns(egp_context *ctx, const egp_level *level, egp_view lef
     const int64_t width = level->width;
     const int64_t pair = 2 * width;
     const int64_t height = egp_min(pair, n);
-    const int64_t piece = egp_ceil_div(egp_max(n * n / 8, LEAST_PIECE), height);
+    const int64_t piece =
+        egp_max(egp_max(n * n / PIECES, LEAST_PIECE) / height / PIECE_UNIT, 1) * PIECE_UNIT;
     const egp_mark mark = egp_mark_scratch(ctx);
     const egp_view buffer = egp_scratch(ctx, left.type, height, egp_min(piece, upper.cols));
 
@@ -58,8 +66,10 @@ static void merge_eigenvalues(egp_context *ctx, const egp_level *level, egp_view
 egp_level egp_divide_conquer(egp_context *ctx, egp_view d, egp_view e, egp_type real, bool vectors,
                              egp_view info) {
     const int64_t n = d.rows;
+    const int64_t widest = egp_max(ctx->backend.tuning.leaf_width,
+                                   egp_min(n / ORDER_PER_LEAF_ROW, EGP_MAX_LEAF_WIDTH));
     int below_top = 0;
-    while (egp_ceil_div(n, INT64_C(2) << below_top) > ctx->backend.tuning.leaf_width) {
+    while (egp_ceil_div(n, INT64_C(2) << below_top) > widest) {
         below_top++;
     }
     const int64_t leaf = egp_ceil_div(n, INT64_C(2) << below_top);
