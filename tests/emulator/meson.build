@@ -20,7 +20,8 @@ emulated_options = get_option('optimization') == '3' ? ['optimization=2'] : []
 device_code_flags = meson.get_compiler('cpp').get_supported_arguments(
   '-Wno-unknown-pragmas', '-Wno-maybe-uninitialized', '-fno-strict-aliasing')
 
-foreach lanes : ['64', '32']
+# The slower comes first, so that the other's tests run beside it.
+foreach lanes : ['32', '64']
   lanes_flag = '-D__AMDGCN_WAVEFRONT_SIZE=' + lanes
   emulator = declare_dependency(
     link_with: static_library('emulator' + lanes,
