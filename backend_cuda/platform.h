@@ -66,11 +66,7 @@ __device__ inline void store_packet(Packet *to, Packet packet) {
                  : "memory");
 }
 
-__device__ inline void pause_polling() {
-#ifdef XN
-    __nanosleep(XN);
-#endif
-}
+__device__ inline void pause_polling() {}
 
 template <class T>
 __device__ inline void start_lds_copy(T *to, const T *from, int bytes = sizeof(T)) {
@@ -89,20 +85,11 @@ __device__ inline void start_lds_copy(T *to, const T *from, int bytes = sizeof(T
 #endif
 }
 
-__device__ inline void end_lds_copy_group() {
-#if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.commit_group;");
-#endif
-}
-
-template <int PENDING = 0>
 __device__ inline void finish_lds_copies() {
 #if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+    asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
 }
-
-constexpr int MOST_LDS_STAGES = 4;
 
 __device__ inline int recomputed(int x) {
     asm volatile("" : "+r"(x));

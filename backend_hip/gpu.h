@@ -41,18 +41,6 @@ inline hipStream_t stream_of(const egp_context *ctx) {
 // Fails the running call if `error` is one.
 egp_status check(egp_context *ctx, hipError_t error, const char *doing);
 
-// Lets a kernel have more dynamic LDS than every device gives without asking.
-template <class Kernel>
-void allow_lds(egp_context *ctx, Kernel kernel, size_t bytes) {
-    if (bytes > size_t{48} << 10) {
-        check(ctx,
-              hipFuncSetAttribute(reinterpret_cast<const void *>(kernel),
-                                  hipFuncAttributeMaxDynamicSharedMemorySize,
-                                  static_cast<int>(bytes)),
-              "sizing a launch");
-    }
-}
-
 // These do nothing once the call has failed, so launchers need not test their scratch.
 template <class Kernel, class... Arguments>
 void launch_with_lds(egp_context *ctx, Kernel kernel, dim3 grid, int threads, size_t lds_bytes,

@@ -143,6 +143,14 @@ EGP_INLINE void operator-=(Complex<R> &a, Complex<R> b) {
     a = a - b;
 }
 
+EGP_INLINE float inverse_sqrt(float x) {
+    return rsqrtf(x);
+}
+
+EGP_INLINE double inverse_sqrt(double x) {
+    return rsqrt(x);
+}
+
 // sum += a b, in an order that contracts to fused multiply-adds alone.
 template <class T>
 EGP_INLINE void add_product(T &sum, T a, T b) {

@@ -14,6 +14,7 @@ static const egp_operator_set bypasses[EGP_OPERATOR_COUNT] = {
     [EGP_OP_tridiagonalize] = PANEL_STEPS | BIT(tridiagonal_panel) | BIT(syr2k),
     [EGP_OP_band_panel] =
         BIT(householder) | BIT(gemv) | BIT(gemm) | BIT(trsm) | BIT(axpby) | BIT(clear_upper),
+    [EGP_OP_small_eig] = ~(BIT(mirror) | BIT(column_max) | BIT(potrf) | BIT(syrk) | BIT(trmm)),
 };
 
 static bool is_in(egp_operator_set set, egp_operator op) {

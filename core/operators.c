@@ -223,3 +223,8 @@ egp_status egp_band_panel(egp_context *ctx, egp_view p, egp_view r, egp_view u) 
                  shaped(u, p.rows, p.cols),
              p, r, u);
 }
+
+egp_status egp_small_eig(egp_context *ctx, egp_view a, egp_view d, egp_view info) {
+    const egp_operand operands[] = {OUT(a, LIKE_FIRST), OUT(d, DOUBLES), OUT(info, INTEGERS)};
+    DISPATCH(small_eig, square(a) && vector(d, a.rows) && vector(info, 1), a, d, info);
+}

@@ -14,6 +14,7 @@ void egp_reset_profile(egp_context *ctx, bool timed) {
         [EGP_STAGE_LOAD] = "load",
         [EGP_STAGE_CHOLESKY] = "cholesky",
         [EGP_STAGE_STANDARD_FORM] = "standard-form",
+        [EGP_STAGE_SMALL_EIG] = "small-eig",
         [EGP_STAGE_TRIDIAGONALIZE] = "tridiagonalize",
         [EGP_STAGE_BAND] = "band",
         [EGP_STAGE_CHASE] = "chase",

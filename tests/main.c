@@ -29,18 +29,21 @@ typedef struct algorithm {
     const char *suffix, *settings;
     egp_reduction reduction;
     bool in_panels; /* without the on-chip tridiagonalization */
+    bool unreduced; /* by small_eig */
 } algorithm;
 
-#define TWO_STAGES_FROM(n) "two_stage_values_from=" #n " two_stage_vectors_from=" #n
+#define TWO_STAGES_FROM(n)                                                                         \
+    "small_eig_up_to=0 two_stage_values_from=" #n " two_stage_vectors_from=" #n
 
 /* Every whole solve runs under each of these. */
 static const algorithm algorithms[] = {
-    {" one-stage", TWO_STAGES_FROM(0), EGP_ONE_STAGE, false},
-    {" in-panels", TWO_STAGES_FROM(0) " most_resident_blocks=1", EGP_ONE_STAGE, true},
-    {" two-stage", TWO_STAGES_FROM(1) " band_look_ahead_from=64", EGP_TWO_STAGE, false},
+    {" one-stage", TWO_STAGES_FROM(0), EGP_ONE_STAGE, false, false},
+    {" in-panels", TWO_STAGES_FROM(0) " most_resident_blocks=1", EGP_ONE_STAGE, true, false},
+    {" two-stage", TWO_STAGES_FROM(1) " band_look_ahead_from=64", EGP_TWO_STAGE, false, false},
+    {" unreduced", "", EGP_AUTOMATIC, false, true},
 };
-static const algorithm any_algorithm = {"", "", EGP_AUTOMATIC, false};
-static const algorithm two_stages_by_default = {"", "", EGP_TWO_STAGE, false};
+static const algorithm any_algorithm = {"", "", EGP_AUTOMATIC, false, false};
+static const algorithm two_stages_by_default = {"", "", EGP_TWO_STAGE, false, false};
 
 enum { MOST_CASES = 1 << 15, NAME_SIZE = 160, PARAMETER_SIZE = 192, EXIT_SKIPPED = 77 };
 
@@ -133,6 +136,11 @@ void add_case(case_function *function, const void *parameters, size_t size, int6
     const size_t length = strlen(added->name);
     snprintf(added->name + length, NAME_SIZE - length, "%s", current->suffix);
 
+    int64_t small = 0;
+    egp_get_setting(tested, "small_eig_up_to", &small);
+    if (current->unreduced && order > small) {
+        return; /* it would repeat another algorithm's case */
+    }
     if (!is_selected(added->name) || !is_dealt_here()) {
         return;
     }

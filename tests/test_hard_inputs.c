@@ -247,7 +247,7 @@ void add_hard_input_cases(void) {
     } kinds[] = {
         {"graded", graded, 2, {40, 300}},
         {"low-rank", low_rank, 1, {48, 1024}},
-        {"ones", structured, 1, {512}},
+        {"ones", structured, 1, {380, 512}},
         {"structured", structured, STRUCTURES, {35, 200}},
         {"scaled", scaled, COUNT(scalings), {21, 100}},
         {"cut-multiple", cut_multiple, 2, {30, 150}},

@@ -56,6 +56,7 @@ WRAPPER(merge_vectors, (int64_t width, view merge, int64_t first, view u), width
 WRAPPER(tridiagonal_panel, (view a, view sub, view w), a, sub, w)
 WRAPPER(tridiagonalize, (view a, view sub), a, sub)
 WRAPPER(band_panel, (view p, view r, view u), p, r, u)
+WRAPPER(small_eig, (view a, view d, view info), a, d, info)
 
 #define ONE_REPLACED(name) {#name, {.name = spy_##name}},
 static const struct {
@@ -70,9 +71,11 @@ static const egp_timing *timing_of(egp_operator op) {
 }
 
 #define BIT EGP_OPERATOR_BIT
-#define FUSED (BIT(tridiagonal_panel) | BIT(tridiagonalize) | BIT(band_panel))
+#define FUSED (BIT(tridiagonal_panel) | BIT(tridiagonalize) | BIT(band_panel) | BIT(small_eig))
 #define ONLY_IN_ONE_STAGE (BIT(symv) | BIT(tridiagonal_panel) | BIT(tridiagonalize))
 #define ONLY_IN_TWO_STAGES (BIT(symm) | BIT(band_panel) | BIT(chase) | BIT(chase_back))
+#define BESIDE_SMALL_EIG                                                                           \
+    (BIT(mirror) | BIT(column_max) | BIT(potrf) | BIT(syrk) | BIT(trmm) | BIT(small_eig))
 /* What the fused operators stand in for. */
 #define IN_PANEL (BIT(symv) | BIT(gemv) | BIT(householder) | BIT(adjoint))
 #define ON_CHIP (IN_PANEL | BIT(tridiagonal_panel) | BIT(syr2k))
@@ -98,8 +101,11 @@ static void replace(const void *parameters) {
                                                         : "two_stage_vectors_from=0");
     spy state = {0};
     EXPECT_OK(tested, egp_replace_operators(tested, &replacements[op].table, &state));
+    const bool unreduced = is_in(BESIDE_SMALL_EIG, op) && egp_builtin_operators(tested)->small_eig;
     ck_assert_int_eq(expect_solved(tested, &p, (request){0}).reduction,
-                     is_in(ONLY_IN_TWO_STAGES, op) ? EGP_TWO_STAGE : EGP_ONE_STAGE);
+                     unreduced                       ? EGP_AUTOMATIC
+                     : is_in(ONLY_IN_TWO_STAGES, op) ? EGP_TWO_STAGE
+                                                     : EGP_ONE_STAGE);
     ck_assert_int_gt(state.calls, 0);
     /* The profile counts a batch once, and a declined call not at all. */
     ck_assert_int_le(timing_of(op)->calls, state.calls);

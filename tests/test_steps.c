@@ -1,4 +1,5 @@
 /* The steps of Cholesky factorization and of tridiagonalization. */
+#include "element.h"
 #include "trial.h"
 
 #include <float.h>
@@ -233,6 +234,34 @@ static void tridiagonalize(trial *t) {
     }
 }
 
+static void small_eig(trial *t) {
+    const int64_t n = t->m;
+    const double bound = 10 * sqrt((double)n) * egp_epsilon(t->type);
+    operand *a = updated(t, LOWER, n, n);
+    operand *d = new_operand(t, OUTPUT, FULL, EGP_F64, n, 1);
+    operand *info = info_flag(t, 0);
+    a->written = FULL;
+    t->oracle = NULL;
+    RUN(t, egp_small_eig(t->ctx, a->view, d->view, info->view));
+    if (t->declined) {
+        return;
+    }
+    EXPECT_CLOSE(get(info->after, 0, 0), 0, 0);
+    const double *w = d->after.data;
+    for (int64_t j = 0; j < n; j++) {
+        EXPECT(j == 0 || w[j - 1] <= w[j], "value %d does not ascend", (int)j);
+        for (int64_t i = 0; i < n; i++) {
+            double complex image = 0, overlap = 0;
+            for (int64_t k = 0; k < n; k++) {
+                image += hermitian_element(a->before, EGP_LOWER, i, k) * get(a->after, k, j);
+                overlap += conj(get(a->after, k, i)) * get(a->after, k, j);
+            }
+            EXPECT_CLOSE(image, w[j] * get(a->after, i, j), bound * fmax(-w[0], w[n - 1]));
+            EXPECT_CLOSE(overlap, i == j, bound);
+        }
+    }
+}
+
 void add_step_cases(void) {
     static const operator_test tests[] = {
         {TEST(potrf, diagonal_blocks)},
@@ -247,6 +276,7 @@ void add_step_cases(void) {
         {TEST(tridiagonalize, on_chip), .variants = {WAITING_VARIANTS, "zero-columns"},
          .unbatched = true},
         {TEST(tridiagonalize, filling_the_chip), .variants = {"random"}, .unbatched = true},
+        {TEST(small_eig, diagonal_blocks + 1), .unbatched = true},
     };
     add_operator_tests(tests, COUNT(tests));
 }

@@ -114,7 +114,9 @@ egp_reduction parse_reduction(const char *text) {
 }
 
 const char *reduction_name(egp_reduction reduction) {
-    return reduction == EGP_TWO_STAGE ? "two-stage" : "one-stage";
+    return reduction == EGP_TWO_STAGE   ? "two-stage"
+           : reduction == EGP_ONE_STAGE ? "one-stage"
+                                        : "unreduced";
 }
 
 char *split_pair(const char *option, char *text, char separator, const char *form) {

@@ -69,8 +69,8 @@ __device__ inline void pause_polling() {
     __builtin_amdgcn_s_sleep(1);
 }
 
-// Copies all, half or none of *from to LDS, and zeros for the rest. Copies are waited for
-// in groups.
+// Copies all, half or none of *from to LDS, and zeros for the rest. It has arrived after the
+// thread's next finish_lds_copies().
 template <class T>
 __device__ inline void start_lds_copy(T *to, const T *from, int bytes = sizeof(T)) {
     T value{};
@@ -82,14 +82,7 @@ __device__ inline void start_lds_copy(T *to, const T *from, int bytes = sizeof(T
     *to = value;
 }
 
-__device__ inline void end_lds_copy_group() {}
-
-// Waits for all groups but the newest PENDING.
-template <int PENDING = 0>
 __device__ inline void finish_lds_copies() {}
-
-// Groups of copies worth keeping in flight, given the LDS that a block can have.
-constexpr int MOST_LDS_STAGES = 2;
 
 // Keeps what depends on x inside its loop, where hoisting it would cost more registers than there
 // are.

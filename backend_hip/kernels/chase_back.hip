@@ -10,12 +10,6 @@
 #include "gpu.h"
 #include "matrix_unit.h"
 
-#ifndef XT
-#define XT 128
-#define XB 2
-#define XG 4
-#define XC 2
-#endif
 namespace gpu {
 namespace {
 
@@ -25,10 +19,10 @@ constexpr int BLOCK_TILES = B / TILE + 1; // that one block of reflectors touche
 constexpr int VECTORS = 16;               // for each team
 constexpr int RUN = tuning::CHASE_BACK_RUN;
 constexpr int PACK_THREADS = 256;
-constexpr int THREADS = XT;
+constexpr int THREADS = 128;
 
 template <class T>
-constexpr int POSITIONS = IS_COMPLEX<T> ? XC : XG; // of a pass: as many as the registers hold
+constexpr int POSITIONS = IS_COMPLEX<T> ? 2 : 4; // of a pass: as many as the registers hold
 
 // What one group of a pass needs, in the order in which lanes read it.
 template <class T>
@@ -114,7 +108,7 @@ EGP_INLINE Fragment<T, 4> as_left_operand(const Fragment<T, 4> &c) {
 
 // Works on Xᵀ: Wᵀ = Xᵀ conj(V), and Xᵀ −= Wᵀ Uᵀ.
 template <class T, bool NATIVE>
-__global__ void __launch_bounds__(THREADS, XB)
+__global__ void __launch_bounds__(THREADS, 2)
     apply_kernel(Antidiagonal<T> tasks, const Packed<T> *packed, Matrix<T> x) {
     constexpr int WINDOW = POSITIONS<T> * B / TILE + 1;
     __shared__ Packed<T> staged[2];
@@ -152,7 +146,6 @@ __global__ void __launch_bounds__(THREADS, XB)
                 start_lds_copy(to + i + thread(), from + i + thread());
             }
         }
-        end_lds_copy_group();
     };
 
     stage(task.last);

@@ -109,7 +109,7 @@ __global__ void __launch_bounds__(THREADS)
 
 template <class R>
 EGP_INLINE R magnitude(R x) {
-    return x == x ? fabs(x) : static_cast<R>(INFINITY);
+    return fabs(x) <= static_cast<R>(INFINITY) ? fabs(x) : static_cast<R>(INFINITY);
 }
 
 // A wavefront for each column.

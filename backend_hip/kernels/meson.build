@@ -10,6 +10,7 @@ gpu_sources = files(
   'householder.hip',
   'potrf.hip',
   'product.hip',
+  'small_eig.hip',
   'symv.hip',
   'triangular.hip',
   'tridiagonal_panel.hip',

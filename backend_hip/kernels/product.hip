@@ -23,12 +23,12 @@ struct ScalarTiles {
 
 template <class T>
 struct MatrixTiles {
-    using Large = MatrixTile<T, REAL<T>, 4, 8 * REAL<T>, 2, XS>;
-    using Small = MatrixTile<T, 1, 2, 16 * REAL<T>, 1 + REAL<T>, 2>;
-    using Narrow = MatrixTile<T, 2, 2, 8 * REAL<T>, XNB, XNS>;
+    using Large = MatrixTile<T, REAL<T>, 4, 8 * REAL<T>, 2>;
+    using Small = MatrixTile<T, 1, 2, 16 * REAL<T>, 1 + REAL<T>>;
+    using Narrow = MatrixTile<T, 2, 2, 8 * REAL<T>, 2>;
 };
 
-constexpr int MOST_SPLIT_SUMS = 3 * 128 * 32; // for each compute unit
+constexpr int MOST_SPLIT_SUMS = 2 * 128 * 32; // for each compute unit
 
 template <class Tile>
 int64_t tile_count(egp_view c) {
@@ -38,17 +38,15 @@ int64_t tile_count(egp_view c) {
 template <class Tile, Shape SHAPE, class T>
 void launch_members(egp_context *ctx, Product<T> p, int64_t members) {
     constexpr int64_t MOST_MEMBERS = 65535; // the limit of a grid's z
-    constexpr size_t LDS_BYTES = Tile::STAGES * sizeof(Stage<T, Tile>);
     const auto kernel = product_kernel<T, Tile, SHAPE>;
     const int64_t blocks = TileGrid<Tile>(p.c.rows, p.c.cols, SHAPE == Shape::Lower).blocks();
-    allow_lds(ctx, kernel, LDS_BYTES);
     for (int64_t done = 0; done < members; done += MOST_MEMBERS) {
         Product<T> part = p;
         for (Matrix<T> *m : {&part.left.matrix, &part.right.matrix, &part.c}) {
             m->data += done * m->stride;
         }
-        launch_with_lds(ctx, kernel, grid_of(blocks, 1, std::min(members - done, MOST_MEMBERS)),
-                        PRODUCT_THREADS, LDS_BYTES, part);
+        launch(ctx, kernel, grid_of(blocks, 1, std::min(members - done, MOST_MEMBERS)),
+               PRODUCT_THREADS, part);
     }
 }
 

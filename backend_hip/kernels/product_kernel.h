@@ -6,9 +6,6 @@
 
 #include "product_loader.h"
 
-#ifndef XA
-#define XA 8
-#endif
 namespace gpu {
 
 enum class Shape { General, Symmetric /* A */, Lower /* C */ };
@@ -90,7 +87,7 @@ struct TileGrid {
     // Blocks go down several columns at once, which then share the left factor's rows in cache.
     // False for the few blocks that are left over.
     EGP_INLINE bool locate(int &top, int &left) const {
-        constexpr int ABREAST = XA;
+        constexpr int ABREAST = 8;
         const int first = block_x() / height() / ABREAST * ABREAST;
         const int abreast = min(width() - first, ABREAST);
         const int index = block_x() - first * height();
@@ -116,35 +113,30 @@ class Feeder {
   public:
     EGP_INLINE Feeder(const Product<T> &p, int top, int left) : p(p), top(top), left(left) {}
 
-    // Starts the next strip, if there is one.
-    EGP_INLINE void start(Stage<T, Tile> &stage) {
+    // Starts the next strip. False if there is none.
+    EGP_INLINE bool start(Stage<T, Tile> &stage) {
         const int stretches = SYMMETRIC ? 4 : SHAPE == Shape::Lower && p.twice ? 2 : 1;
         while (steps_left == 0 && stretch < stretches) {
             open(stretch++);
         }
-        if (steps_left > 0) {
-            steps_left--;
-            left_loader.start(stage.left);
-            right_loader.start(stage.right);
-            mirrored |= (SYMMETRIC && IS_COMPLEX<T> && stretch % 2 == 0) << in_flight++;
+        if (steps_left == 0) {
+            return false;
         }
-        end_lds_copy_group();
+        steps_left--;
+        left_loader.start(stage.left);
+        right_loader.start(stage.right);
+        return true;
     }
 
-    EGP_INLINE bool has_strip() const { return in_flight > 0; }
-
-    // Completes this thread's part of the oldest strip. True if its left factor is conjugated.
-    EGP_INLINE bool finish([[maybe_unused]] Stage<T, Tile> &stage) {
+    // Completes this thread's part of that strip. True if its left factor is conjugated.
+    EGP_INLINE bool finish([[maybe_unused]] Stage<T, Tile> &stage) const {
         if constexpr (Tile::COPIES_DIRECTLY) {
-            finish_lds_copies<Tile::STAGES - 2>();
+            finish_lds_copies();
         } else {
             left_loader.finish(stage.left);
             right_loader.finish(stage.right);
         }
-        const bool conjugate = SHAPE == Shape::General ? p.left.conjugate : mirrored & 1;
-        mirrored >>= 1;
-        in_flight--;
-        return conjugate;
+        return SHAPE == Shape::General ? p.left.conjugate : SYMMETRIC && stretch % 2 == 0;
     }
 
   private:
@@ -180,37 +172,31 @@ class Feeder {
     const int top, left;
     Loader<T, Tile::ROWS, Tile::DEPTH, Tile::COPIES_DIRECTLY, LEFT> left_loader;
     Loader<T, Tile::COLS, Tile::DEPTH, Tile::COPIES_DIRECTLY, RIGHT> right_loader;
-    int stretch = 0, steps_left = 0, in_flight = 0;
-    unsigned mirrored = 0; // a bit for each strip in flight
+    int stretch = 0, steps_left = 0;
 };
 
 template <class T, class Tile, Shape SHAPE>
 __global__ void __launch_bounds__(PRODUCT_THREADS, Tile::BLOCKS_PER_UNIT)
     product_kernel(Product<T> p) {
-    constexpr int STAGES = Tile::STAGES;
     constexpr bool LOWER = SHAPE == Shape::Lower;
-    EGP_DYNAMIC_LDS(double2, lds)
-    auto *stages = reinterpret_cast<Stage<T, Tile> *>(lds);
+    __shared__ Stage<T, Tile> stages[2];
     int top, left;
     if (!TileGrid<Tile>(p.c.rows, p.c.cols, LOWER).locate(top, left)) {
         return;
     }
 
     Feeder<T, Tile, SHAPE> feeder(p, top, left);
-#pragma unroll 1
-    for (int ahead = 0; ahead < STAGES - 1; ahead++) {
-        feeder.start(stages[ahead]);
-    }
-    if (XP && p.beta != 0) {
+    bool more = feeder.start(stages[0]);
+    if (p.beta != 0) {
         prefetch_tile<Tile>(p.c.member(block_z()), top, left);
     }
     Tile tile{};
 #pragma unroll 1
-    for (unsigned step = 0; feeder.has_strip(); step++) {
-        Stage<T, Tile> &stage = stages[step % STAGES];
+    for (unsigned step = 0; more; step++) {
+        Stage<T, Tile> &stage = stages[step % 2];
         const bool conj_left = feeder.finish(stage);
         __syncthreads();
-        feeder.start(stages[(step + STAGES - 1) % STAGES]);
+        more = feeder.start(stages[1 - step % 2]);
         tile.multiply(stage.left, conj_left, stage.right,
                       SHAPE == Shape::General ? p.right.conjugate : LOWER);
     }

@@ -4,18 +4,6 @@
 
 #include "matrix_unit.h"
 
-#ifndef XS
-#define XS 2
-#endif
-#ifndef XNB
-#define XNB 2
-#endif
-#ifndef XNS
-#define XNS 2
-#endif
-#ifndef XP
-#define XP 1
-#endif
 namespace gpu {
 
 constexpr int PRODUCT_THREADS = 256;
@@ -44,7 +32,7 @@ template <class T, int DOWN, int ACROSS, int STRIP_DEPTH>
 struct ScalarTile {
     static constexpr int ROWS = 16 * DOWN, COLS = 16 * ACROSS, DEPTH = STRIP_DEPTH;
     static constexpr int SUMS = DOWN * ACROSS, SUMS_AT_ONCE = DOWN;
-    static constexpr int BLOCKS_PER_UNIT = SUMS <= 8 ? 2 : 1, STAGES = 2;
+    static constexpr int BLOCKS_PER_UNIT = SUMS <= 8 ? 2 : 1;
     static constexpr bool COPIES_DIRECTLY = false;
     T sums[ACROSS][DOWN];
 
@@ -90,12 +78,11 @@ struct ScalarTile {
 };
 
 // The matrix unit: teams form a 4 × 2 grid, and each holds DOWN × ACROSS fragments of 16 × 8.
-template <class T, int DOWN, int ACROSS, int STRIP_DEPTH, int BLOCKS, int STRIPS>
+template <class T, int DOWN, int ACROSS, int STRIP_DEPTH, int BLOCKS>
 struct MatrixTile {
     static constexpr int ROWS = 64 * DOWN, COLS = 16 * ACROSS, DEPTH = STRIP_DEPTH;
     static constexpr int SUMS = 4 * DOWN * ACROSS, SUMS_AT_ONCE = 8 * DOWN;
-    static constexpr int BLOCKS_PER_UNIT = BLOCKS,
-                         STAGES = STRIPS < MOST_LDS_STAGES ? STRIPS : MOST_LDS_STAGES;
+    static constexpr int BLOCKS_PER_UNIT = BLOCKS;
     static constexpr bool COPIES_DIRECTLY = true; // devices with the unit can copy straight to LDS
     Fragment<T, 4> sums[ACROSS][DOWN];
 

@@ -5,15 +5,6 @@
 #include "mailbox.h"
 #include "reflector.h"
 
-#ifndef XBAR
-#define XBAR 0
-#endif
-#ifndef XCOL
-#define XCOL 8
-#endif
-#ifndef XONE
-#define XONE 96
-#endif
 namespace gpu {
 namespace {
 
@@ -153,9 +144,7 @@ class Reducer {
         const T *last = reflector(k - 1);
         const bool has_rows = thread() / WAVE * WAVE < n - k;
         T mail[2 * ROWS], v[ROWS];
-        if (blocks == 1 || XBAR) {
-            __syncthreads();
-        }
+        __syncthreads(); // also across blocks: polling before this block has sent slows everyone
         if (has_rows) {
             Real<T> energy = 0;
             receive(k, mail);
@@ -281,14 +270,20 @@ bool reduce_on_chip(egp_context *ctx, egp_view a, egp_view sub) {
         return sizeof(T) * static_cast<size_t>(column_pitch(static_cast<int>(n)) *
                                                (ceil_div(n, blocks) + VECTORS + mail));
     };
-    const bool alone = n <= XONE && lds_bytes(1) <= capacity;
-    const int64_t most = std::min<int64_t>(ceil_div(n, XCOL), state.units);
+    const bool alone = n <= tuning::ONE_BLOCK_ORDER && lds_bytes(1) <= capacity;
+    const int64_t most =
+        std::min<int64_t>(ceil_div(n, tuning::LEAST_RESIDENT_COLUMNS), state.units);
     const int64_t blocks = alone ? 1 : ceil_div(n, ceil_div(n, most));
     if (n > int64_t{MOST_ROWS} * THREADS || lds_bytes(blocks) > capacity) {
         return false;
     }
     const auto kernel = tridiagonalize_kernel<T>;
-    allow_lds(ctx, kernel, capacity); // the same for every call, since threads share the setting
+    // The same for every call, since host threads share the setting.
+    check(ctx,
+          hipFuncSetAttribute(reinterpret_cast<const void *>(kernel),
+                              hipFuncAttributeMaxDynamicSharedMemorySize,
+                              static_cast<int>(capacity)),
+          "sizing a launch");
     if (blocks > resident_blocks(ctx, kernel, THREADS, lds_bytes(blocks))) {
         return false;
     }

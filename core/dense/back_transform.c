@@ -2,8 +2,17 @@
  * H₀ H₁ ... = I − V S⁻ᴴ Vᴴ, where S is the lower triangle of Vᴴ V with a unit diagonal. */
 #include "dense.h"
 
+#include <math.h>
+
+/* An error in Vᴴ V is an error in orthogonality. A sum of m equal terms, as constant matrices give,
+ * can be off by m ε / 4, so the rows are taken a few √m at a time. */
 void egp_reflector_block(egp_context *ctx, egp_view v, egp_view s) {
-    egp_gemm(ctx, EGP_ADJOINT, EGP_PLAIN, 1, v, v, 0, s);
+    enum { UNIT = 128, PER_ROOT = 5 };
+    const int64_t run = egp_ceil_div((int64_t)(PER_ROOT * sqrt((double)v.rows)), UNIT) * UNIT;
+    for (int64_t top = 0; top < v.rows; top += run) {
+        const egp_view rows = egp_rows(v, top, egp_min(run, v.rows - top));
+        egp_gemm(ctx, EGP_ADJOINT, EGP_PLAIN, 1, rows, rows, top > 0, s);
+    }
     egp_clear_upper(ctx, 1, s);
 }
 

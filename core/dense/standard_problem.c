@@ -1,8 +1,6 @@
 /* The standard problem: C = Q T Qᴴ, T = Z Λ Zᴴ, X = Q Z. */
 #include "dense.h"
 
-#include <math.h>
-
 #define BIT EGP_OPERATOR_BIT
 
 static egp_reduction choose_reduction(const egp_context *ctx, const egp_eig_problem *problem) {
@@ -20,8 +18,7 @@ static egp_reduction choose_reduction(const egp_context *ctx, const egp_eig_prob
     const int64_t n = problem->a.rows;
     const bool few = !egp_is_present(problem->x) || egp_most_results(problem) <= n / 4;
     const int64_t from = few ? tuning->two_stage_values_from : tuning->two_stage_vectors_from;
-    const double order = (double)n * sqrt((double)egp_type_size(problem->a.type) / 8);
-    return from > 0 && ceil(order) >= (double)from ? EGP_TWO_STAGE : EGP_ONE_STAGE;
+    return 0 < from && from <= n ? EGP_TWO_STAGE : EGP_ONE_STAGE;
 }
 
 static void reduce_in_two_stages(egp_context *ctx, egp_view a, egp_view sub) {
@@ -33,6 +30,18 @@ static void reduce_in_two_stages(egp_context *ctx, egp_view a, egp_view sub) {
     egp_release(ctx, mark);
 }
 
+/* Waits for d, and returns its wanted part. */
+static egp_view collect_eigenvalues(egp_context *ctx, const egp_eig_problem *problem, egp_view d,
+                                    int exponent, egp_view info, egp_eig_result *result) {
+    const int32_t *failed = egp_queue_download(ctx, info);
+    double *spectrum = egp_download(ctx, d);
+    if (spectrum && *failed) {
+        egp_fail(ctx, EGP_NO_CONVERGENCE,
+                 "the eigenvalues did not converge, or an operator produced NaN");
+    }
+    return egp_select_eigenvalues(ctx, problem, spectrum, exponent, result);
+}
+
 egp_view egp_solve_standard(egp_context *ctx, const egp_eig_problem *problem, egp_scaled c,
                             egp_view x, egp_eig_result *result) {
     const egp_view a = c.matrix;
@@ -41,9 +50,23 @@ egp_view egp_solve_standard(egp_context *ctx, const egp_eig_problem *problem, eg
     const egp_view d = egp_scratch(ctx, EGP_F64, a.rows, 1);
     const egp_view e = egp_scratch(ctx, EGP_F64, a.rows, 1);
     const egp_view info = egp_new_info(ctx);
-    result->reduction = choose_reduction(ctx, problem);
-    const bool two_stage = result->reduction == EGP_TWO_STAGE;
+    const egp_reduction reduction = choose_reduction(ctx, problem);
+    const bool two_stage = reduction == EGP_TWO_STAGE;
 
+    if (problem->options.reduction == EGP_AUTOMATIC && !two_stage &&
+        (a.rows <= ctx->backend.tuning.small_eig_up_to || (ctx->replaced & BIT(small_eig)))) {
+        egp_begin_stage(ctx, EGP_STAGE_SMALL_EIG);
+        if (egp_small_eig(ctx, a, d, info) != EGP_DECLINED) {
+            const egp_view values = collect_eigenvalues(ctx, problem, d, c.exponent, info, result);
+            if (egp_is_present(x) && egp_running(ctx)) {
+                egp_transfer(ctx, egp_columns(a, result->first, result->count),
+                             egp_columns(x, 0, result->count));
+            }
+            return values;
+        }
+    }
+
+    result->reduction = reduction;
     egp_begin_stage(ctx, two_stage ? EGP_STAGE_BAND : EGP_STAGE_TRIDIAGONALIZE);
     (two_stage ? reduce_in_two_stages : egp_reduce_in_one_stage)(ctx, a, sub);
 
@@ -51,13 +74,7 @@ egp_view egp_solve_standard(egp_context *ctx, const egp_eig_problem *problem, eg
     egp_real_tridiagonal(ctx, egp_diagonal(a), sub, d, e, phase, info);
     const size_t mark = egp_mark_scratch(ctx).backend;
     const egp_level top = egp_divide_conquer(ctx, d, e, problem->w.type, egp_is_present(x), info);
-    const int32_t *failed = egp_queue_download(ctx, info);
-    double *spectrum = egp_download(ctx, d);
-    if (spectrum && *failed) {
-        egp_fail(ctx, EGP_NO_CONVERGENCE,
-                 "the tridiagonal eigensolver did not converge, or an operator produced NaN");
-    }
-    const egp_view values = egp_select_eigenvalues(ctx, problem, spectrum, c.exponent, result);
+    const egp_view values = collect_eigenvalues(ctx, problem, d, c.exponent, info, result);
     if (!egp_is_present(x) || ctx->status != EGP_OK) {
         return values;
     }

@@ -125,7 +125,7 @@ typedef struct egp_eig_result {
     int64_t count;           /* eigenvalues in the range, also when w or x was too small for them */
     int64_t first;           /* index of the first of them in the whole spectrum */
     int64_t failed_order;    /* with EGP_NOT_POSITIVE_DEFINITE: order of B's first bad minor */
-    egp_reduction reduction; /* the one that ran */
+    egp_reduction reduction; /* the one that ran; EGP_AUTOMATIC if a small problem needed none */
 } egp_eig_result;
 
 /* Writes ascending eigenvalues to the real column w, and eigenvectors to the columns of x.

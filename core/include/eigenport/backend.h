@@ -23,8 +23,8 @@ typedef struct egp_tuning {
     int64_t tridiagonal_block;    /* panel width */
     int64_t leaf_width;           /* largest leaf of divide and conquer */
     int64_t back_transform_block; /* reflectors applied at once */
-    /* The automatic choice is two stages from this order up; 0 is never. The orders are those of
-     * 8-byte elements, and other types switch at the same size in bytes. */
+    int64_t small_eig_up_to;      /* largest order that is offered to small_eig */
+    /* The automatic choice is two stages from this order up; 0 is never. */
     int64_t two_stage_values_from; /* for no vectors, or at most a quarter of them */
     int64_t two_stage_vectors_from;
     int64_t band_look_ahead_from; /* rows left, from which the next panel overlaps the update */

@@ -172,6 +172,10 @@ typedef struct egp_operators {
      * the min(m, b) × b r, whose other entries are unspecified. Stands in for householder, gemv,
      * gemm, trsm, axpby and clear_upper. */
     egp_status (*band_panel)(egp_context *ctx, egp_view p, egp_view r, egp_view u);
+    /* Solves a small standard problem whole. The symmetric A, scaled to about 1, is replaced by its
+     * eigenvectors, and the EGP_F64 d gets the ascending eigenvalues. No convergence sets info
+     * to 1. Stands in for every operator between those two forms. */
+    egp_status (*small_eig)(egp_context *ctx, egp_view a, egp_view d, egp_view info);
 } egp_operators;
 
 /* Every operator as X(name), in the table's order. */
@@ -182,7 +186,7 @@ typedef struct egp_operators {
     X(potrf) X(householder) X(real_tridiagonal) X(apply_phase)                                     \
     X(chase) X(chase_back)                                                                         \
     X(solve_leaves) X(deflate) X(secular) X(merge_vectors)                                         \
-    X(tridiagonal_panel) X(tridiagonalize) X(band_panel)
+    X(tridiagonal_panel) X(tridiagonalize) X(band_panel) X(small_eig)
 /* clang-format on */
 
 /* ---- Calling ---- */

@@ -1,0 +1,166 @@
+// A small standard problem in one block, by Jacobi's method. At this size a reduction spends its
+// time launching kernels, and Jacobi's extra arithmetic is all parallel.
+#include "gpu.h"
+
+namespace gpu {
+namespace {
+
+constexpr int MOST = 32; // order
+constexpr int PAIRS = MOST / 2;
+constexpr int THREADS = PAIRS * PAIRS;
+constexpr int MOST_SWEEPS = 60;
+
+// The columns (p, q) become (c p − s̄ q, s p + c q).
+template <class T>
+struct Rotation {
+    T s;
+    Real<T> c, shift; // A(p, p) falls by `shift`, and A(q, q) rises by it
+
+    EGP_INLINE void turn_columns(T &p, T &q) const {
+        const T old = p;
+        p = c * p - conj(s) * q;
+        q = s * old + c * q;
+    }
+    EGP_INLINE void turn_rows(T &p, T &q) const { Rotation{conj(s), c, shift}.turn_columns(p, q); }
+};
+
+// Small beside its own diagonal entries, which keeps the small eigenvalues of graded matrices.
+template <class T>
+EGP_INLINE bool is_negligible(T entry, T first, T second) {
+    constexpr Real<T> UNIT = sizeof(Real<T>) == 4 ? FLT_EPSILON / 2 : DBL_EPSILON / 2;
+    return abs2(entry) <= UNIT * UNIT * (fabs(real(first) * real(second)) + UNIT * UNIT);
+}
+
+template <class T>
+EGP_INLINE Rotation<T> annihilate(T pp, T pq, T qq) {
+    if (is_negligible(pq, pp, qq)) {
+        return {T{}, 1, 0};
+    }
+    using R = Real<T>;
+    const R half_gap = (real(qq) - real(pp)) / 2;
+    const R inverse_radius = inverse_sqrt(half_gap * half_gap + abs2(pq));
+    const R cosine2 = (1 + fabs(half_gap) * inverse_radius) / 2;
+    const R secant = inverse_sqrt(cosine2);
+    const R factor = (half_gap < 0 ? -inverse_radius : inverse_radius) * secant / 2;
+    return {factor * pq, cosine2 * secant, factor * secant * abs2(pq)};
+}
+
+// Round-robin pairing of `players` indices, an even number: each pair meets once in players − 1
+// rounds.
+struct Pair {
+    int p, q;
+
+    EGP_INLINE Pair(int index, int players) : p(index), q(players - 1 - index) {}
+    EGP_INLINE void next_round(int players) {
+        p = p == players - 2 ? 0 : p + 1;
+        q = q == players - 1 ? q : q == players - 2 ? 0 : q + 1;
+    }
+};
+
+template <class T>
+using Square = T[MOST][MOST + 1]; // [column][row]
+
+// Thread (down, across) rotates the 2 × 2 block of A where those two pairs cross, and two rows of
+// V.
+template <class T>
+EGP_INLINE void sweep(int players, Square<T> &a, Square<T> &v) {
+    __shared__ Rotation<T> rotations[PAIRS];
+    const int down = thread() % PAIRS, across = thread() / PAIRS;
+    const bool active = 2 * down < players && 2 * across < players;
+    Pair row(down, players), col(across, players);
+    for (int round = 1; round < players;
+         round++, row.next_round(players), col.next_round(players)) {
+        if (active && across == 0) {
+            rotations[down] = annihilate(a[row.p][row.p], a[row.q][row.p], a[row.q][row.q]);
+        }
+        __syncthreads();
+        if (active) {
+            const Rotation<T> left = rotations[down], right = rotations[across];
+            T pp = a[col.p][row.p], qp = a[col.p][row.q], pq = a[col.q][row.p],
+              qq = a[col.q][row.q];
+            T upper[2] = {v[col.p][down], v[col.q][down]};
+            T lower[2] = {v[col.p][players - 1 - down], v[col.q][players - 1 - down]};
+            if (down == across) {
+                pp -= make<T>(left.shift);
+                qq += make<T>(left.shift);
+                qp = pq = T{};
+            } else {
+                right.turn_columns(pp, pq);
+                right.turn_columns(qp, qq);
+                left.turn_rows(pp, qp);
+                left.turn_rows(pq, qq);
+            }
+            right.turn_columns(upper[0], upper[1]);
+            right.turn_columns(lower[0], lower[1]);
+            a[col.p][row.p] = pp, a[col.p][row.q] = qp, a[col.q][row.p] = pq, a[col.q][row.q] = qq;
+            v[col.p][down] = upper[0], v[col.q][down] = upper[1];
+            v[col.p][players - 1 - down] = lower[0], v[col.q][players - 1 - down] = lower[1];
+        }
+        __syncthreads();
+    }
+}
+
+template <class Visit>
+EGP_INLINE void for_each_entry(Visit visit) {
+    for (int j = thread() / MOST; j < MOST; j += THREADS / MOST) {
+        visit(thread() % MOST, j);
+    }
+}
+
+template <class T>
+EGP_INLINE bool is_diagonal(const Square<T> &a) {
+    __shared__ int counts[THREADS / TEAM];
+    int count = 0;
+    for_each_entry(
+        [&](int i, int j) { count += i != j && !is_negligible(a[j][i], a[i][i], a[j][j]); });
+    return block_sum<THREADS>(count, counts) == 0;
+}
+
+template <class T>
+__global__ void __launch_bounds__(THREADS)
+    small_eig_kernel(Matrix<T> matrix, Matrix<double> d, Matrix<int32_t> info) {
+    static_assert(MOST == TEAM);
+    __shared__ Square<T> a, v;
+    const int n = matrix.rows;
+    for_each_entry([&](int i, int j) {
+        const T entry = max(i, j) < n ? matrix(max(i, j), min(i, j)) : T{};
+        a[j][i] = i == j ? drop_imag(entry) : conj_if(i < j, entry);
+        v[j][i] = make<T>(i == j);
+    });
+    __syncthreads();
+    for (int sweeps = 0; !is_diagonal(a); sweeps++) {
+        if (sweeps == MOST_SWEEPS) {
+            if (thread() == 0) {
+                info[0] = 1;
+            }
+            return;
+        }
+        sweep(n + n % 2, a, v);
+    }
+
+    // Rotations are a little more or less than unitary; that shows mostly in the lengths.
+    for_each_entry([&](int i, int j) {
+        const Real<T> value = real(a[j][j]), other = real(a[i][i]);
+        const int rank = lane_sum<TEAM>(int{i < n && (other < value || (other == value && i < j))});
+        const Real<T> scale = inverse_sqrt(lane_sum<TEAM>(abs2(v[j][i])));
+        if (i < n && j < n) {
+            matrix(i, rank) = scale * v[j][i];
+        }
+        if (i == 0 && j < n) {
+            d[rank] = value;
+        }
+    });
+}
+
+} // namespace
+
+egp_status small_eig(egp_context *ctx, egp_view a, egp_view d, egp_view info) {
+    if (a.rows > MOST) {
+        return EGP_DECLINED;
+    }
+    return with_type(ctx, a.type, [&](auto zero) {
+        launch(ctx, small_eig_kernel<decltype(zero)>, grid_of(1), THREADS, a, d, info);
+    });
+}
+
+} // namespace gpu
