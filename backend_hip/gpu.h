@@ -38,6 +38,10 @@ inline hipStream_t stream_of(const egp_context *ctx) {
     return static_cast<hipStream_t>(egp_stream(ctx));
 }
 
+inline bool on_side_queue(const egp_context *ctx) {
+    return stream_of(ctx) == state_of(ctx).streams[EGP_SIDE_QUEUE];
+}
+
 // Fails the running call if `error` is one.
 egp_status check(egp_context *ctx, hipError_t error, const char *doing);
 

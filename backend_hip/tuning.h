@@ -16,10 +16,10 @@ inline egp_tuning settings(bool matrix_unit) {
     settings.leaf_width = 8;
     settings.back_transform_block = 512;
     settings.small_eig_up_to = 32;
-    settings.two_stage_values_from = 1200;
+    settings.two_stage_values_from = 1100;
     // Without a matrix unit, the second back-transformation costs more than two stages save.
     settings.two_stage_vectors_from = matrix_unit ? 1500 : 0;
-    settings.band_look_ahead_from = 3000;
+    settings.band_look_ahead_from = 2000;
     settings.most_resident_blocks = 0;
     settings.host_potrf_from = 0;
     settings.host_leaves_from = 0;

@@ -38,8 +38,7 @@ void check(egp_context *ctx, hipblasStatus_t status) {
 
 // One handle for each queue: results are reproducible only if streams share no workspace.
 hipblasHandle_t handle_of(egp_context *ctx) {
-    State &state = state_of(ctx);
-    void *&slot = state.blas[stream_of(ctx) == state.streams[EGP_SIDE_QUEUE]];
+    void *&slot = state_of(ctx).blas[on_side_queue(ctx) ? EGP_SIDE_QUEUE : EGP_MAIN_QUEUE];
     auto handle = static_cast<hipblasHandle_t>(slot);
     if (!handle) {
         check(ctx, hipblasCreate(&handle));

@@ -116,9 +116,10 @@ static void choice_of_reduction(const void *parameters) {
     expect_solved(tested, &p, (request){.reduction = EGP_TWO_STAGE});
     expect_solved(tested, &p, (request){.reduction = EGP_ONE_STAGE, .values_only = true});
 
-    /* Other types switch at the same size in bytes. */
-    p = random_problem(EGP_C64, 30, STANDARD);
-    ck_assert_int_eq(reduction_of(&p, (request){0}), EGP_TWO_STAGE);
+    /* Complex types switch a quarter later. */
+    p = random_problem(EGP_C64, 50, STANDARD);
+    ck_assert_int_eq(reduction_of(&p, (request){0}), EGP_ONE_STAGE);
+    ck_assert_int_eq(reduction_of(&p, (request){.values_only = true}), EGP_TWO_STAGE);
     p = random_problem(EGP_F32, 50, STANDARD);
     ck_assert_int_eq(reduction_of(&p, (request){.values_only = true}), EGP_ONE_STAGE);
 }
@@ -245,8 +246,8 @@ static egp_timing total(timing_list *list) {
 
 static void profile(const void *parameters) {
     problem p = random_problem(EGP_F64, order(parameters), EGP_AX_LBX);
-    apply_settings(tested,
-                   SMALL_BLOCKS " host_potrf_from=0 host_leaves_from=0 host_deflate_from=0");
+    apply_settings(tested, SMALL_BLOCKS
+                   " small_eig_up_to=0 host_potrf_from=0 host_leaves_from=0 host_deflate_from=0");
     const solution untimed = expect_solved(tested, &p, (request){0});
     const egp_timing counted = total(egp_operator_timing);
     ck_assert(counted.calls > 0 && counted.host_calls == 0 && counted.seconds == 0);

@@ -173,8 +173,14 @@ static double orthogonality(meter *m) {
         /* The product is Hermitian, so each panel stops at the diagonal. */
         int64_t count = smaller(PANEL_WIDTH, y.cols - first);
         egp_view product = egp_block(m->panel, 0, 0, first + count, count);
-        TRY(m, egp_gemm(m->ctx, EGP_ADJOINT, EGP_PLAIN, 1, columns(m->x, 0, first + count),
-                        columns(y, first, count), 0, product));
+        /* One long sum over a constant vector would itself be off by up to n ε / 4. */
+        int64_t run = 4 * (int64_t)sqrt((double)y.rows);
+        for (int64_t top = 0; top < y.rows; top += run) {
+            int64_t rows = smaller(run, y.rows - top);
+            TRY(m, egp_gemm(m->ctx, EGP_ADJOINT, EGP_PLAIN, 1,
+                            egp_block(m->x, top, 0, rows, first + count),
+                            egp_block(y, top, first, rows, count), top > 0, product));
+        }
         egp_view gram = download(m, product, 0);
 #pragma omp parallel for reduction(max : worst) if (gram.rows * count > PARALLEL_FROM)
         for (int64_t j = 0; j < count; j++) {

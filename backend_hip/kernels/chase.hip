@@ -78,7 +78,8 @@ class Step {
 
         T e_sum{}, d_sum{};
 #pragma unroll
-        for (int j = share(); j < B + share(); j += SHARERS) {
+        for (int q = 0; q < B / SHARERS; q++) {
+            const int j = share() + q * SHARERS;
             add_product(e_sum, e[row()][j], v[j]);
             add_product(d_sum, d[row()][j], v[j]);
         }

@@ -84,7 +84,7 @@ void launch_gemv(egp_context *ctx, egp_trans trans, double alpha, egp_view a, eg
     const int64_t blocks = ceil_div(y.rows, outputs);
     const int64_t parts = 2 * blocks > state.units
                               ? 1
-                              : split_count(state, tuning::BLOCKS_PER_UNIT, blocks, x.rows,
+                              : split_count(ctx, tuning::BLOCKS_PER_UNIT, blocks, x.rows,
                                             int64_t{slices} * tuning::GEMV_LEAST_RUN);
     const int64_t part_length = parts == 1 ? x.rows : ceil_div(x.rows, parts * slices) * slices;
 

@@ -54,8 +54,8 @@ void launch_members(egp_context *ctx, Product<T> p, int64_t members) {
 template <class Tile, Shape SHAPE, class T>
 void launch_split(egp_context *ctx, const Product<T> &p, egp_view c) {
     static_assert(Tile::BLOCKS_PER_UNIT * Tile::ROWS * Tile::COLS <= MOST_SPLIT_SUMS);
-    const int64_t parts = split_count(state_of(ctx), Tile::BLOCKS_PER_UNIT, tile_count<Tile>(c),
-                                      p.depth, tuning::PRODUCT_LEAST_DEPTH);
+    const int64_t parts = split_count(ctx, Tile::BLOCKS_PER_UNIT, tile_count<Tile>(c), p.depth,
+                                      tuning::PRODUCT_LEAST_DEPTH);
     if (SHAPE == Shape::Lower || parts < 2 || c.batch > 1 ||
         p.depth <= 2 * tuning::PRODUCT_LEAST_DEPTH) {
         return launch_members<Tile, SHAPE>(ctx, p, c.batch);

@@ -7,7 +7,8 @@ namespace {
 
 constexpr int MOST = 32; // order
 constexpr int PAIRS = MOST / 2;
-constexpr int THREADS = PAIRS * PAIRS;
+constexpr int TURNERS = PAIRS * PAIRS;
+constexpr int THREADS = TURNERS + 64; // the last wavefront finds the rotations
 constexpr int MOST_SWEEPS = 60;
 
 // The columns (p, q) become (c p − s̄ q, s p + c q).
@@ -60,26 +61,24 @@ struct Pair {
 template <class T>
 using Square = T[MOST][MOST + 1]; // [column][row]
 
-// Thread (down, across) rotates the 2 × 2 block of A where those two pairs cross, and two rows of
-// V.
+// Thread (down, across) rotates the 2 × 2 block of A where those two pairs cross. It rotates two
+// rows of V later, while the next rotations are being found.
 template <class T>
 EGP_INLINE void sweep(int players, Square<T> &a, Square<T> &v) {
     __shared__ Rotation<T> rotations[PAIRS];
     const int down = thread() % PAIRS, across = thread() / PAIRS;
-    const bool active = 2 * down < players && 2 * across < players;
+    const bool turns = 2 * down < players && 2 * across < players;
     Pair row(down, players), col(across, players);
-    for (int round = 1; round < players;
-         round++, row.next_round(players), col.next_round(players)) {
-        if (active && across == 0) {
+    for (int round = 1; round < players; round++) {
+        if (across == PAIRS && 2 * down < players) {
             rotations[down] = annihilate(a[row.p][row.p], a[row.q][row.p], a[row.q][row.q]);
         }
         __syncthreads();
-        if (active) {
-            const Rotation<T> left = rotations[down], right = rotations[across];
+        const Rotation<T> right = turns ? rotations[across] : Rotation<T>{};
+        if (turns) {
+            const Rotation<T> left = rotations[down];
             T pp = a[col.p][row.p], qp = a[col.p][row.q], pq = a[col.q][row.p],
               qq = a[col.q][row.q];
-            T upper[2] = {v[col.p][down], v[col.q][down]};
-            T lower[2] = {v[col.p][players - 1 - down], v[col.q][players - 1 - down]};
             if (down == across) {
                 pp -= make<T>(left.shift);
                 qq += make<T>(left.shift);
@@ -90,19 +89,25 @@ EGP_INLINE void sweep(int players, Square<T> &a, Square<T> &v) {
                 left.turn_rows(pp, qp);
                 left.turn_rows(pq, qq);
             }
-            right.turn_columns(upper[0], upper[1]);
-            right.turn_columns(lower[0], lower[1]);
             a[col.p][row.p] = pp, a[col.p][row.q] = qp, a[col.q][row.p] = pq, a[col.q][row.q] = qq;
-            v[col.p][down] = upper[0], v[col.q][down] = upper[1];
-            v[col.p][players - 1 - down] = lower[0], v[col.q][players - 1 - down] = lower[1];
         }
         __syncthreads();
+        if (turns) {
+            const int lower = down + players / 2;
+            T p[2] = {v[col.p][down], v[col.p][lower]}, q[2] = {v[col.q][down], v[col.q][lower]};
+            right.turn_columns(p[0], q[0]);
+            right.turn_columns(p[1], q[1]);
+            v[col.p][down] = p[0], v[col.p][lower] = p[1], v[col.q][down] = q[0],
+            v[col.q][lower] = q[1];
+        }
+        row.next_round(players);
+        col.next_round(players);
     }
 }
 
 template <class Visit>
 EGP_INLINE void for_each_entry(Visit visit) {
-    for (int j = thread() / MOST; j < MOST; j += THREADS / MOST) {
+    for (int j = thread() / MOST; j < MOST && thread() < TURNERS; j += TURNERS / MOST) {
         visit(thread() % MOST, j);
     }
 }

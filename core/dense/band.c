@@ -19,10 +19,7 @@ static void compose_panel(egp_context *ctx, egp_view p, egp_view r, egp_view u) 
         egp_axpby(ctx, 1, egp_rows(right, 0, 1), 0, egp_block(r, j, j + 1, 1, right.cols));
     }
     egp_clear_upper(ctx, 0, egp_block(p, 0, 1, r.rows, B - 1));
-    egp_reflector_block(ctx, p, s);
-    /* U = V S⁻ᴴ */
-    egp_axpby(ctx, 1, p, 0, u);
-    egp_trsm(ctx, EGP_RIGHT, EGP_ADJOINT, s, u);
+    egp_block_reflector(ctx, p, s, u);
     egp_release(ctx, mark);
 }
 

@@ -63,8 +63,8 @@ void egp_reduce_in_one_stage(egp_context *ctx, egp_view a, egp_view sub);
 /* Qᴴ A Q = M, a band matrix left in a and r as the chase operator reads it. vⱼ is left in column j,
  * from EGP_BANDWIDTH rows below the diagonal, with zeros above it within its panel. */
 void egp_reduce_to_band(egp_context *ctx, egp_view a, egp_view r);
-/* The lower triangular S with H₀ H₁ ... = I − V S⁻ᴴ Vᴴ. */
-void egp_reflector_block(egp_context *ctx, egp_view v, egp_view s);
+/* The U with H₀ H₁ ... = I − U Vᴴ. The square s is workspace. */
+void egp_block_reflector(egp_context *ctx, egp_view v, egp_view s, egp_view u);
 /* X = H₀ H₁ ... X, where vⱼ starts `offset` rows below the diagonal of a. Zeroes a above them. */
 void egp_back_transform(egp_context *ctx, egp_view a, int64_t offset, egp_view x);
 
