@@ -120,7 +120,7 @@ static void choice_of_reduction(const void *parameters) {
     p = random_problem(EGP_C64, 50, STANDARD);
     ck_assert_int_eq(reduction_of(&p, (request){0}), EGP_ONE_STAGE);
     ck_assert_int_eq(reduction_of(&p, (request){.values_only = true}), EGP_TWO_STAGE);
-    p = random_problem(EGP_F32, 50, STANDARD);
+    p = random_problem(EGP_C32, 49, STANDARD);
     ck_assert_int_eq(reduction_of(&p, (request){.values_only = true}), EGP_ONE_STAGE);
 }
 
