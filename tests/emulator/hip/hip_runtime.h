@@ -37,22 +37,15 @@ EMULATOR_VECTORS(double)
 
 // Arithmetic
 
+// As on the device, these prefer a number to NaN.
 template <typename T>
 T min(T a, T b) {
-    if constexpr (std::is_floating_point_v<T>) {
-        return fmin(a, b);
-    } else {
-        return b < a ? b : a;
-    }
+    return b < a || std::isnan(a) ? b : a;
 }
 
 template <typename T>
 T max(T a, T b) {
-    if constexpr (std::is_floating_point_v<T>) {
-        return fmax(a, b);
-    } else {
-        return a < b ? b : a;
-    }
+    return a < b || std::isnan(a) ? b : a;
 }
 
 inline double rsqrt(double x) noexcept {
