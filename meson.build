@@ -58,6 +58,7 @@ subdir('tools')
 if get_option('tests')
   subdir('tools/checks')
   subdir('tests')
+  subdir('docs/examples')
 endif
 
 summary('Backends', linked_backends + gpu_backends.keys(), list_sep: ', ')

@@ -19,8 +19,8 @@ EGP_INLINE void real_mma(double (&c)[4], const double (&a)[4], const double (&b)
     for (int t = 0; t < 4; t++) {
 #pragma unroll
         for (int half = 0; half < 2; half++) {
-            const double top = shuffle(a[2 * half], lane / 4 * 4 + t);
-            const double bottom = shuffle(a[2 * half + 1], lane / 4 * 4 + t);
+            const double top = shuffle(a[half ? 2 : 0], lane / 4 * 4 + t);
+            const double bottom = shuffle(a[half ? 3 : 1], lane / 4 * 4 + t);
             const double left = shuffle(b[half], lane % 4 * 8 + t);
             const double right = shuffle(b[half], lane % 4 * 8 + 4 + t);
             c[0] += top * left;

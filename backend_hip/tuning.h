@@ -9,7 +9,7 @@ namespace gpu::tuning {
 // The settings that the core reads.
 inline egp_tuning settings(bool matrix_unit) {
     egp_tuning settings{};
-    settings.cholesky_block = 512;
+    settings.cholesky_block = 384;
     settings.cholesky_leaf = EGP_MAX_POTRF_ORDER;
     settings.standard_form_leaf = 1024;
     settings.tridiagonal_block = 32;
@@ -27,14 +27,15 @@ inline egp_tuning settings(bool matrix_unit) {
     return settings;
 }
 
-// A kernel that can split its sums does so until each compute unit has this many blocks.
-constexpr int BLOCKS_PER_UNIT = 4;
-
 // symv takes large tiles once there are this many of them for each compute unit.
 constexpr int SYMV_LARGE_TILES_PER_UNIT = 8;
 
 // gemv: fewest elements that a thread sums before blocks share an output.
 constexpr int GEMV_LEAST_RUN = 16;
+// Bytes of a column that a block reads together: at least, and for matrices from this many bytes.
+constexpr int64_t GEMV_SHORTEST_READ = 64;
+constexpr int64_t GEMV_LONG_READ = 512;
+constexpr int64_t GEMV_STREAMS_FROM = int64_t{200} << 20;
 
 // Products: fewest inner indices that a block sums when the inner dimension is split.
 constexpr int PRODUCT_LEAST_DEPTH = 128;

@@ -142,8 +142,10 @@ __global__ void __launch_bounds__(THREADS, 2)
         auto *to = reinterpret_cast<double2 *>(&staged[group % 2]);
 #pragma unroll
         for (int i = 0; i < PIECES; i += THREADS) {
-            if (i + thread() < PIECES) {
+            if (i + thread() < PIECES && NATIVE) {
                 start_lds_copy(to + i + thread(), from + i + thread());
+            } else if (i + thread() < PIECES) {
+                to[i + thread()] = from[i + thread()];
             }
         }
     };
@@ -211,7 +213,8 @@ void for_each_antidiagonal(int n, Visit visit) {
 // Run r of pass p exists if r RUN TILE + p POSITIONS B < n.
 template <class T>
 int64_t packed_bytes(int64_t n) {
-    return ceil_div(n, RUN * TILE + POSITIONS<T> * B) * RUN * int64_t{sizeof(Packed<T>)};
+    constexpr int ROWS = RUN * TILE + POSITIONS<T> * B;
+    return ceil_div(n, ROWS) * RUN * int64_t{sizeof(Packed<T>)};
 }
 
 } // namespace

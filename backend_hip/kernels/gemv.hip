@@ -9,11 +9,12 @@ namespace gpu {
 namespace {
 
 constexpr int THREADS = 512;
+constexpr int BLOCKS_PER_UNIT = 2;
 constexpr int IN_FLIGHT = 8;
 
 // `down` threads, a power of two, lie along a column. Block (x, y) sums part y for its outputs.
 template <class T, bool ADJOINT>
-__global__ void __launch_bounds__(THREADS, 2)
+__global__ void __launch_bounds__(THREADS, BLOCKS_PER_UNIT)
     gemv_kernel(int down, int part_length, Real<T> alpha, Matrix<T> a, Matrix<T> x, Real<T> beta,
                 Matrix<T> y) {
     __shared__ T sums[THREADS];
@@ -58,38 +59,55 @@ __global__ void __launch_bounds__(THREADS, 2)
     }
 }
 
-int power_of_two_within(int64_t target, int least, int most) {
-    int power = least;
-    while (power < most && 2 * int64_t{power} <= target) {
+int64_t next_power_of_two(int64_t x) {
+    int64_t power = 1;
+    while (power < x) {
         power *= 2;
     }
     return power;
 }
 
+// Outputs for each block, a power of two, and the number of blocks that share them.
+struct Cut {
+    int64_t outputs, parts;
+};
+
+Cut choose_cut(const egp_context *ctx, bool adjoint, egp_view x, egp_view y) {
+    const int64_t size = egp_type_size(y.type);
+    const int64_t resident = int64_t{BLOCKS_PER_UNIT} * state_of(ctx).units;
+    const int64_t all = std::min<int64_t>(next_power_of_two(y.rows), THREADS);
+    const int64_t one_wave = next_power_of_two(ceil_div(y.rows, resident));
+    // Short sums leave threads to spare for more outputs.
+    const int64_t spare =
+        next_power_of_two(int64_t{THREADS} * IN_FLIGHT / std::max<int64_t>(x.rows, 1));
+    int64_t outputs = adjoint ? std::max(std::min<int64_t>(one_wave, 2), spare)
+                              : std::max(one_wave, tuning::GEMV_SHORTEST_READ / size);
+    outputs = std::min(outputs, all);
+
+    // Sharing costs a second launch. It pays when outputs are too few for the device, and when a
+    // matrix far larger than the cache would be read in short pieces.
+    const int64_t long_read = std::min(tuning::GEMV_LONG_READ / size, all);
+    const bool streams =
+        !adjoint && outputs < long_read && x.rows * y.rows * size >= tuning::GEMV_STREAMS_FROM;
+    if (!streams && 4 * ceil_div(y.rows, outputs) > resident) {
+        return {outputs, 1};
+    }
+    outputs = streams ? long_read : outputs;
+    return {outputs, split_count(ctx, BLOCKS_PER_UNIT, ceil_div(y.rows, outputs), x.rows,
+                                 THREADS / outputs * tuning::GEMV_LEAST_RUN)};
+}
+
 template <class T>
 void launch_gemv(egp_context *ctx, egp_trans trans, double alpha, egp_view a, egp_view x,
                  double beta, egp_view y) {
-    constexpr int SEGMENT = 64 / sizeof(T); // the shortest read that uses memory well
-    const State &state = state_of(ctx);
     const bool adjoint = trans == EGP_ADJOINT;
-    // Outputs for each block: as many as still give every compute unit one, or as short sums leave.
-    const int64_t per_unit = y.rows / state.units;
-    const int64_t for_short_sums = int64_t{THREADS} * IN_FLIGHT / std::max<int64_t>(x.rows, 1);
-    const int outputs =
-        adjoint ? power_of_two_within(std::max(std::min<int64_t>(per_unit / 2, 2), for_short_sums),
-                                      1, THREADS)
-                : power_of_two_within(std::max(per_unit / 2, std::min(per_unit, for_short_sums)),
-                                      power_of_two_within(2 * y.rows - 1, 1, SEGMENT), THREADS);
-    const int slices = THREADS / outputs;
+    const auto [outputs, parts] = choose_cut(ctx, adjoint, x, y);
+    const int64_t slices = THREADS / outputs;
     const int64_t blocks = ceil_div(y.rows, outputs);
-    const int64_t parts = 2 * blocks > state.units
-                              ? 1
-                              : split_count(ctx, tuning::BLOCKS_PER_UNIT, blocks, x.rows,
-                                            int64_t{slices} * tuning::GEMV_LEAST_RUN);
     const int64_t part_length = parts == 1 ? x.rows : ceil_div(x.rows, parts * slices) * slices;
 
     const auto kernel = adjoint ? gemv_kernel<T, true> : gemv_kernel<T, false>;
-    const int down = adjoint ? slices : outputs;
+    const int64_t down = adjoint ? slices : outputs;
     if (parts == 1) {
         launch(ctx, kernel, grid_of(blocks), THREADS, down, part_length, alpha, a, x, beta, y);
         return;

@@ -6,6 +6,7 @@ namespace {
 
 constexpr int SIDE = 16; // threads form a square, and own every 16th row and column
 constexpr int THREADS = SIDE * SIDE;
+constexpr int UNROLLED = 2; // steps, so that one's last updates overlap the next one's pivot
 constexpr int MOST_SLOTS = EGP_MAX_POTRF_ORDER / SIDE;
 
 // Calls visit(r, c) on the slots of the lower triangle.
@@ -20,73 +21,104 @@ EGP_INLINE void for_lower_slots(Visit visit) {
     }
 }
 
+// Columns stay unscaled until the end: each step is A −= column columnᴴ / pivot.
+template <class T, int SLOTS>
+class Block {
+  public:
+    EGP_INLINE explicit Block(Matrix<T> a) : a(a), own(&a(row(), col())) {
+        for_lower_slots<SLOTS>([&](int r, int c) {
+            const T identity = make<T>(r == c && row() == col());
+            held[r][c] = real_on_diagonal(r, c, inside(r, c) ? entry(r, c) : identity);
+        });
+    }
+
+    // Step `step` of the columns in `slot`. False if its pivot is not positive.
+    EGP_INLINE bool eliminate(int slot, int step, Real<T> *scales) {
+        __shared__ T columns[2][SLOTS * SIDE]; // alternating, to need one barrier a step
+        T *column = columns[step & 1];
+        if (col() == step) {
+#pragma unroll
+            for (int r = slot; r < SLOTS; r++) {
+                column[row() + r * SIDE] = held[r][slot];
+            }
+        }
+        __syncthreads();
+        const double pivot = real(column[slot * SIDE + step]);
+        T down[SLOTS], across[SLOTS];
+#pragma unroll
+        for (int k = slot; k < SLOTS; k++) {
+            down[k] = column[row() + k * SIDE];
+            across[k] = k > slot || col() > step ? conj(column[col() + k * SIDE]) : T{};
+        }
+        const auto scale = static_cast<Real<T>>(rsqrt(pivot));
+        if (thread() == 0) {
+            scales[slot * SIDE + step] = scale;
+        }
+        // The diagonal slots' upper triangles take updates too, which nothing reads.
+#pragma unroll
+        for (int c = slot; c < SLOTS; c++) {
+            const T factor = -scale * (scale * across[c]);
+#pragma unroll
+            for (int r = c; r < SLOTS; r++) {
+                add_product(held[r][c], down[r], factor);
+            }
+        }
+        return pivot > 0;
+    }
+
+    EGP_INLINE void store(const Real<T> *scales) const {
+        for_lower_slots<SLOTS>([&](int r, int c) {
+            if (inside(r, c)) {
+                entry(r, c) = real_on_diagonal(r, c, scales[col() + c * SIDE] * held[r][c]);
+            }
+        });
+    }
+
+  private:
+    EGP_INLINE static int row() {
+        return thread() % SIDE;
+    }
+    EGP_INLINE static int col() {
+        return thread() / SIDE;
+    }
+    EGP_INLINE static T real_on_diagonal(int r, int c, T x) {
+        return r == c && row() == col() ? drop_imag(x) : x;
+    }
+    EGP_INLINE bool inside(int r, int c) const {
+        return row() + r * SIDE < a.rows && (r > c || row() >= col());
+    }
+    EGP_INLINE T &entry(int r, int c) const {
+        return own[(r + c * a.ld) * SIDE];
+    }
+
+    const Matrix<T> a;
+    T *const own;
+    T held[SLOTS][SLOTS];
+};
+
 template <class T, int SLOTS>
 __global__ void __launch_bounds__(THREADS)
     potrf_kernel(Matrix<T> a, int offset, Matrix<int32_t> info) {
-    __shared__ T columns[2][EGP_MAX_POTRF_ORDER]; // alternating, to need one barrier a step
-    __shared__ Real<T> scales[EGP_MAX_POTRF_ORDER];
-    const int n = a.rows;
-    const int row = thread() % SIDE;
-    const int col = thread() / SIDE;
-    T *const own = &a(row, col);
-    const auto inside = [&](int r, int c) { return row + r * SIDE < n && (r > c || row >= col); };
-    T held[SLOTS][SLOTS];
-    for_lower_slots<SLOTS>([&](int r, int c) {
-        const T entry = inside(r, c) ? own[(r + c * a.ld) * SIDE] : T{};
-        held[r][c] = r == c && row == col ? drop_imag(entry) : entry;
-    });
-
-    // Columns stay unscaled until the end: A −= column columnᴴ / pivot.
+    __shared__ Real<T> scales[SLOTS * SIDE];
+    Block<T, SLOTS> block(a);
+    int failed = 0;
 #pragma unroll
     for (int slot = 0; slot < SLOTS; slot++) {
-        const int steps = min(n - slot * SIDE, SIDE);
+        const int steps = min(a.rows - slot * SIDE, SIDE);
 #pragma unroll 1
-        for (int step = 0; step < steps; step++) {
-            const int j = slot * SIDE + step;
-            T *column = columns[step & 1];
-            if (col == step) {
+        for (int first = 0; first < steps; first += UNROLLED) {
 #pragma unroll
-                for (int r = slot; r < SLOTS; r++) {
-                    column[row + r * SIDE] = held[r][slot];
-                }
-            }
-            __syncthreads();
-            const double pivot = real(column[j]);
-            T down[SLOTS], across[SLOTS];
-#pragma unroll
-            for (int k = slot; k < SLOTS; k++) {
-                down[k] = column[row + k * SIDE];
-                across[k] = k > slot || col > step ? conj(column[col + k * SIDE]) : T{};
-            }
-            const auto scale = static_cast<Real<T>>(rsqrt(pivot));
-            if (!(pivot > 0)) {
-                if (thread() == 0 && info[0] == 0) {
-                    info[0] = offset + j + 1;
-                }
-                return;
-            }
-            if (thread() == 0) {
-                scales[j] = scale;
-            }
-            // The diagonal slots' upper triangles take updates too, which nothing reads.
-#pragma unroll
-            for (int c = slot; c < SLOTS; c++) {
-                const T factor = -scale * (scale * across[c]);
-#pragma unroll
-                for (int r = c; r < SLOTS; r++) {
-                    add_product(held[r][c], down[r], factor);
-                }
+            for (int k = 0; k < UNROLLED; k++) {
+                const bool positive = block.eliminate(slot, first + k, scales);
+                failed = failed == 0 && !positive ? slot * SIDE + first + k + 1 : failed;
             }
         }
     }
-
     __syncthreads();
-    for_lower_slots<SLOTS>([&](int r, int c) {
-        if (inside(r, c)) {
-            const T entry = scales[col + c * SIDE] * held[r][c];
-            own[(r + c * a.ld) * SIDE] = r == c && row == col ? drop_imag(entry) : entry;
-        }
-    });
+    block.store(scales);
+    if (failed > 0 && thread() == 0 && info[0] == 0) {
+        info[0] = offset + failed;
+    }
 }
 
 } // namespace

@@ -12,16 +12,17 @@ constexpr int PRODUCT_THREADS = 256;
 // the stores and the fragment loads free of bank conflicts.
 template <class T, int DEPTH, int WIDTH>
 struct alignas(16) Strip {
+    static constexpr unsigned SHIFT = 32 / sizeof(T);
     T data[DEPTH * WIDTH];
 
     EGP_INLINE static int index(unsigned inner, unsigned outer) {
-        return static_cast<int>(inner * WIDTH + (outer ^ (inner % 4 * unsigned{32 / sizeof(T)})));
+        return static_cast<int>(inner * WIDTH + (outer ^ (inner % 4 * SHIFT)));
     }
 
     // The index of the sum of two places that have no bit in common, where the second is constant.
     // Only the shifted bits take arithmetic; the rest becomes an instruction's immediate offset.
     EGP_INLINE static int offset(int place, int inner, int outer) {
-        constexpr int SHIFTED = 3 * 32 / sizeof(T);
+        constexpr int SHIFTED = 3 * SHIFT;
         const int step = index(inner, outer);
         return (place ^ (step & SHIFTED)) + (step & ~SHIFTED);
     }

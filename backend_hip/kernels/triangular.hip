@@ -42,7 +42,7 @@ struct StripLoader {
           origin(&leaf.l(leaf.index(0), leaf.index(0)) + row * row_step + col * col_step) {}
 
     EGP_INLINE void fetch(int first, int n) {
-        const T *entry = origin + first * col_step + first / DOWN * DOWN * row_step;
+        const T *entry = origin + first * col_step + (first - first % DOWN) * row_step;
 #pragma unroll
         for (int k = first / DOWN; k < LEAF / DOWN; k++, entry += DOWN * row_step) {
             const int i = row + k * DOWN;
@@ -97,7 +97,7 @@ __global__ void __launch_bounds__(THREADS) leaf_kernel(Leaf<T> leaf) {
             loader.fetch(first + WIDTH, n);
             __syncthreads();
         }
-#pragma unroll 2
+#pragma unroll
         for (int j = 0; j < SHARERS; j++) {
             const T pivot = shuffle(x[slot], j, SHARERS);
 #pragma unroll
@@ -138,7 +138,7 @@ egp_status apply(egp_context *ctx, egp_side side, egp_trans trans, egp_view l, e
                     right ? egp_block(b, 0, first, b.rows, count)
                           : egp_block(b, first, 0, count, b.cols)};
     };
-    const int64_t h = ceil_div(n, 2 * LEAF) * LEAF;
+    const int64_t h = ceil_div(n, int64_t{2} * LEAF) * LEAF;
     const egp_view l21 = egp_block(l, h, 0, n - h, h);
     // L21 carries the source half into the target half: solved values, or those not yet multiplied.
     const Half source = backwards ? half(h, n - h) : half(0, h);

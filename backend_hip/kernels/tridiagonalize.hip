@@ -13,6 +13,7 @@ constexpr int WAVES_AT_MOST = THREADS / TEAM;
 constexpr int MOST_ROWS = 4; // for each thread
 constexpr int VECTORS = 3;   // beside the columns in LDS: w, and the last and next reflector
 constexpr size_t STATIC_LDS = 1024;
+constexpr size_t PORTABLE_LDS = 65536; // an AMD compute unit's
 
 template <class T>
 struct Reduction {
@@ -64,7 +65,7 @@ class Reducer {
     }
 
   private:
-    EGP_INLINE T *reflector(int k) const { return reflectors + (k & 1) * pitch; }
+    EGP_INLINE T *reflector(int k) const { return reflectors + (k & 1 ? pitch : 0); }
 
     EGP_INLINE void send(int step, int j, T product, T entry) const {
         if (blocks == 1) {
@@ -264,7 +265,9 @@ template <class T>
 bool reduce_on_chip(egp_context *ctx, egp_view a, egp_view sub) {
     const State &state = state_of(ctx);
     const int64_t n = a.rows;
-    const size_t capacity = state.lds_bytes - STATIC_LDS;
+    const size_t most_lds = state.lds_bytes - STATIC_LDS;
+    const size_t capacity =
+        state.portable ? std::min(most_lds, PORTABLE_LDS - STATIC_LDS) : most_lds;
     const auto lds_bytes = [&](int64_t blocks) {
         const int64_t mail = blocks == 1 ? 2 : 0;
         return sizeof(T) * static_cast<size_t>(column_pitch(static_cast<int>(n)) *
@@ -282,7 +285,7 @@ bool reduce_on_chip(egp_context *ctx, egp_view a, egp_view sub) {
     check(ctx,
           hipFuncSetAttribute(reinterpret_cast<const void *>(kernel),
                               hipFuncAttributeMaxDynamicSharedMemorySize,
-                              static_cast<int>(capacity)),
+                              static_cast<int>(most_lds)),
           "sizing a launch");
     if (blocks > resident_blocks(ctx, kernel, THREADS, lds_bytes(blocks))) {
         return false;

@@ -19,18 +19,6 @@ void egp_block_reflector(egp_context *ctx, egp_view v, egp_view s, egp_view u) {
     egp_trsm(ctx, EGP_RIGHT, EGP_ADJOINT, s, u);
 }
 
-struct block {
-    egp_view v, u;
-};
-
-static struct block prepare(egp_context *ctx, egp_view vs, int64_t k, egp_view s, egp_view u) {
-    const int64_t width = egp_min(u.cols, vs.cols - k);
-    const struct block block = {egp_below(vs, k, k, width), egp_below(u, k, 0, width)};
-    egp_block_reflector(ctx, block.v, egp_block(s, 0, 0, width, width), block.u);
-    return block;
-}
-
-/* The next block's U, a chain of small steps, is formed on the side queue. */
 void egp_back_transform(egp_context *ctx, egp_view a, int64_t offset, egp_view x) {
     const int64_t count = a.rows - offset;
     if (count <= 0) {
@@ -38,32 +26,24 @@ void egp_back_transform(egp_context *ctx, egp_view a, int64_t offset, egp_view x
     }
     /* Starting at an odd row would halve the speed of the products; the row above is zero. */
     const egp_view vs = egp_below(a, offset - offset % 2, 0, count);
-    const int64_t width = egp_min(ctx->backend.tuning.back_transform_block, count);
-    const int64_t last = (count - 1) / width;
+    const int64_t block = egp_min(ctx->backend.tuning.back_transform_block, count);
     const egp_mark mark = egp_mark_scratch(ctx);
-    const egp_view s = egp_aligned_scratch(ctx, a.type, width, width);
-    const egp_view ws = egp_aligned_scratch(ctx, a.type, width, x.cols);
-    const egp_view us = egp_aligned_scratch(ctx, a.type, vs.rows, last > 0 ? 2 * width : width);
+    const egp_view ss = egp_aligned_scratch(ctx, a.type, block, block);
+    const egp_view ws = egp_aligned_scratch(ctx, a.type, block, x.cols);
+    const egp_view us = egp_aligned_scratch(ctx, a.type, vs.rows, block);
     egp_clear_upper(ctx, 0, egp_below(a, offset - 1, 0, count));
 
-    struct block block =
-        prepare(ctx, vs, last * width, s, egp_columns(us, last % 2 * width, width));
-    for (int64_t next = last - 1;; next--) {
-        const egp_view rows = egp_below(x, x.rows - block.v.rows, 0, x.cols);
-        const egp_view w = egp_rows(ws, 0, block.v.cols);
-        if (next >= 0) {
-            egp_join(ctx, EGP_SIDE_QUEUE, EGP_MAIN_QUEUE);
-        }
+    for (int64_t k = (count - 1) / block * block; k >= 0; k -= block) {
+        const int64_t width = egp_min(block, count - k);
+        const egp_view v = egp_below(vs, k, k, width);
+        const egp_view u = egp_below(us, k, 0, width);
+        const egp_view w = egp_rows(ws, 0, width);
+        const egp_view rows = egp_below(x, x.rows - v.rows, 0, x.cols);
+
         /* X −= U (Vᴴ X) */
-        egp_gemm(ctx, EGP_ADJOINT, EGP_PLAIN, 1, block.v, rows, 0, w);
-        egp_gemm(ctx, EGP_PLAIN, EGP_PLAIN, -1, block.u, w, 1, rows);
-        if (next < 0) {
-            break;
-        }
-        egp_use_queue(ctx, EGP_SIDE_QUEUE);
-        block = prepare(ctx, vs, next * width, s, egp_columns(us, next % 2 * width, width));
-        egp_use_queue(ctx, EGP_MAIN_QUEUE);
-        egp_join(ctx, EGP_MAIN_QUEUE, EGP_SIDE_QUEUE);
+        egp_block_reflector(ctx, v, egp_block(ss, 0, 0, width, width), u);
+        egp_gemm(ctx, EGP_ADJOINT, EGP_PLAIN, 1, v, rows, 0, w);
+        egp_gemm(ctx, EGP_PLAIN, EGP_PLAIN, -1, u, w, 1, rows);
     }
     egp_release(ctx, mark);
 }
