@@ -167,7 +167,7 @@ EGP_INLINE T blend(Real<T> alpha, T x, Real<T> beta, const T &out) {
     return beta == 0 ? alpha * x : alpha * x + beta * out;
 }
 
-// Orders fit an int: the dispatch of each kernel's grid needs that too. Offsets are 64-bit.
+// Rows and columns fit an int, as the dispatch layer checks. Offsets are 64-bit.
 template <class T>
 struct Matrix {
     T *data;

@@ -87,6 +87,10 @@ static void check_operand(const egp_call *call, const egp_operand *operand) {
     } else if (view.memory != ctx->backend.info.memory) {
         egp_fail(ctx, EGP_INVALID_ARGUMENT, "%s: %s is in host memory, not the device's",
                  name_of(call), operand->name);
+    } else if (view.rows > EGP_MAX_EXTENT || view.cols > EGP_MAX_EXTENT) {
+        egp_fail(ctx, EGP_INVALID_ARGUMENT,
+                 "%s: %s is " EGP_SHAPE ", past the limit of %d rows or columns", name_of(call),
+                 operand->name, view.rows, view.cols, EGP_MAX_EXTENT);
     } else if (view.batch != first.batch) {
         egp_fail(ctx, EGP_INVALID_ARGUMENT, "%s: %s is a batch of %" PRId64 ", not %" PRId64,
                  name_of(call), operand->name, view.batch, first.batch);

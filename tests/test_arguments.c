@@ -168,6 +168,8 @@ static void bad_operands(egp_type type) {
     EXPECT_BAD(egp_chase_back(tested, square, wide), "x is 2 x 6");
     EXPECT_BAD(egp_tridiagonalize(tested, tall, column), "tridiagonalize: a is 6 x 2");
     EXPECT_BAD(egp_band_panel(tested, tall, wide, tall), "band_panel: p is 6 x 2");
+    const egp_view endless = egp_block(square, 0, 0, 1, EGP_MAX_EXTENT + INT64_C(1));
+    EXPECT_BAD(egp_clear_upper(tested, 0, endless), "past the limit");
     EXPECT_BAD(egp_cholesky(tested, tall, NULL), "6 x 2");
     EXPECT_BAD(egp_transfer(tested, square, tall), "must agree");
     EXPECT_BAD(egp_allocate(tested, type, -1, 1, &pair), "-1 x 1");

@@ -20,6 +20,7 @@ constexpr int VECTORS = 16;               // for each team
 constexpr int RUN = tuning::CHASE_BACK_RUN;
 constexpr int PACK_THREADS = 256;
 constexpr int THREADS = 128;
+constexpr int BLOCK_VECTORS = THREADS / TEAM * VECTORS;
 
 template <class T>
 constexpr int POSITIONS = IS_COMPLEX<T> ? 2 : 4; // of a pass: as many as the registers hold
@@ -233,8 +234,8 @@ egp_status chase_back(egp_context *ctx, egp_view a, egp_view x) {
         for_each_antidiagonal<T>(static_cast<int>(a.rows), [&](Antidiagonal<T> tasks, int count) {
             launch(ctx, pack_kernel<T>, grid_of(RUN * POSITIONS<T> * TEAM / PACK_THREADS, count),
                    PACK_THREADS, tasks, a, packed);
-            launch(ctx, apply, grid_of(ceil_div(x.cols, THREADS / TEAM * VECTORS), count), THREADS,
-                   tasks, packed, x);
+            launch(ctx, apply, grid_of(ceil_div(x.cols, BLOCK_VECTORS), count), THREADS, tasks,
+                   packed, x);
         });
     });
 }

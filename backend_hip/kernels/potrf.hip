@@ -6,7 +6,7 @@ namespace {
 
 constexpr int SIDE = 16; // threads form a square, and own every 16th row and column
 constexpr int THREADS = SIDE * SIDE;
-constexpr int UNROLLED = 2; // steps, so that one's last updates overlap the next one's pivot
+constexpr int UNROLLED = 4; // steps, so that one's last updates overlap the next one's pivot
 constexpr int MOST_SLOTS = EGP_MAX_POTRF_ORDER / SIDE;
 
 // Calls visit(r, c) on the slots of the lower triangle.

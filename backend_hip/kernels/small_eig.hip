@@ -121,18 +121,38 @@ EGP_INLINE bool is_diagonal(const Square<T> &a) {
     return block_sum<THREADS>(count, counts) == 0;
 }
 
+// A = matrix / 2^exponent, with a norm near 1, and V = I. Returns the exponent.
+template <class T>
+EGP_INLINE int load(Matrix<T> matrix, Square<T> &a, Square<T> &v) {
+    __shared__ double sizes[THREADS / TEAM];
+    double size = 0;
+    for_each_entry([&](int i, int j) {
+        const T entry = max(i, j) < matrix.rows ? matrix(max(i, j), min(i, j)) : T{};
+        a[j][i] = i == j ? drop_imag(entry) : conj_if(i < j, entry);
+        v[j][i] = make<T>(i == j);
+        size += (fabs(double{real(a[j][i])}) + fabs(double{imag(a[j][i])})) / MOST;
+    });
+    size = block_sum<THREADS>(size, sizes);
+    int exponent = 0;
+    (void)frexp(size, &exponent);
+    // NaN never counts as negligible, so a matrix that is not finite fails to converge.
+    const bool in_range = size < DBL_MAX / (2 * MOST);
+    for_each_entry([&](int i, int j) {
+        a[j][i] = in_range ? make<T>(ldexp(double{real(a[j][i])}, -exponent),
+                                     ldexp(double{imag(a[j][i])}, -exponent))
+                           : make<T>(NAN);
+    });
+    __syncthreads();
+    return exponent;
+}
+
 template <class T>
 __global__ void __launch_bounds__(THREADS)
     small_eig_kernel(Matrix<T> matrix, Matrix<double> d, Matrix<int32_t> info) {
     static_assert(MOST == TEAM);
     __shared__ Square<T> a, v;
     const int n = matrix.rows;
-    for_each_entry([&](int i, int j) {
-        const T entry = max(i, j) < n ? matrix(max(i, j), min(i, j)) : T{};
-        a[j][i] = i == j ? drop_imag(entry) : conj_if(i < j, entry);
-        v[j][i] = make<T>(i == j);
-    });
-    __syncthreads();
+    const int exponent = load(matrix, a, v);
     for (int sweeps = 0; !is_diagonal(a); sweeps++) {
         if (sweeps == MOST_SWEEPS) {
             if (thread() == 0) {
@@ -152,7 +172,7 @@ __global__ void __launch_bounds__(THREADS)
             matrix(i, rank) = scale * v[j][i];
         }
         if (i == 0 && j < n) {
-            d[rank] = value;
+            d[rank] = ldexp(double{value}, exponent);
         }
     });
 }

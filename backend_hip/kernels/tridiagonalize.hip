@@ -44,7 +44,7 @@ class Reducer {
     EGP_INLINE Reducer(const Reduction<T> &job, T *lds)
         : job(job), n(job.a.rows), pitch(column_pitch(n)), blocks(static_cast<int>(gridDim.x)),
           owned(ceil_div(n - block_x(), blocks)), ws(lds), reflectors(lds + pitch),
-          columns(lds + VECTORS * pitch), local_mail(columns + owned * pitch) {}
+          columns(lds + VECTORS * pitch), local_mail(column_at(owned)) {}
 
     EGP_INLINE void run() {
         // A block leaves once it has sent its last column; the one with the last of all reports.
@@ -65,6 +65,7 @@ class Reducer {
     }
 
   private:
+    EGP_INLINE T *column_at(int c) const { return columns + static_cast<unsigned>(c * pitch); }
     EGP_INLINE T *reflector(int k) const { return reflectors + (k & 1 ? pitch : 0); }
 
     EGP_INLINE void send(int step, int j, T product, T entry) const {
@@ -104,13 +105,13 @@ class Reducer {
 #pragma unroll 4
             for (int i = thread() % WAVE; i < n; i += WAVE) {
                 const T entry = i >= j ? job.a(i, j) : conj(job.a(j, i));
-                columns[c * pitch + i] = i == j ? drop_imag(entry) : entry;
+                column_at(c)[i] = i == j ? drop_imag(entry) : entry;
             }
         }
         // Once every block has sent, a may be overwritten.
         __syncthreads();
         for (int c = thread(); c < owned; c += THREADS) {
-            send(0, block_x() + c * blocks, T{}, conj(columns[c * pitch]));
+            send(0, block_x() + c * blocks, T{}, conj(column_at(c)[0]));
         }
     }
 
@@ -222,7 +223,7 @@ class Reducer {
             const int j = block_x() + c * blocks;
             const int own = k + 1 + (thread() & (lanes - 1));
             const T w_j = ws[j], v_j = last[j];
-            T *column = columns + c * pitch;
+            T *column = column_at(c);
             T product{};
             for (int top = own; top < end; top += AT_ONCE * lanes) {
                 T entries[AT_ONCE];

@@ -92,7 +92,6 @@ static void solve(egp_context *ctx, const egp_eig_problem *problem, egp_eig_resu
         const egp_view home = work_matrix(ctx, problem, problem->a);
         c = load_now(ctx, "A", options->triangle, problem->a, home);
     }
-    egp_normalize(ctx, &c);
 
     const egp_view home = vectors_home(ctx, problem);
     const egp_view values = egp_solve_standard(ctx, problem, c, home, result);

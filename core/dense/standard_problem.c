@@ -32,16 +32,30 @@ static void reduce_in_two_stages(egp_context *ctx, egp_view a, egp_view sub) {
     egp_release(ctx, mark);
 }
 
-/* Waits for d, and returns its wanted part. */
-static egp_view collect_eigenvalues(egp_context *ctx, const egp_eig_problem *problem, egp_view d,
-                                    int exponent, egp_view info, egp_eig_result *result) {
+/* Waits for d. NULL if info is set, or the context is not running. */
+static double *download_spectrum(egp_context *ctx, egp_view d, egp_view info) {
     const int32_t *failed = egp_queue_download(ctx, info);
     double *spectrum = egp_download(ctx, d);
-    if (spectrum && *failed) {
-        egp_fail(ctx, EGP_NO_CONVERGENCE,
-                 "the eigenvalues did not converge, or an operator produced NaN");
+    return spectrum && !*failed ? spectrum : NULL;
+}
+
+/* The spectrum, with the eigenvectors in a; or NULL, with a as it was. */
+static double *try_small_eig(egp_context *ctx, const egp_eig_problem *problem, egp_view a,
+                             egp_view d, egp_view info) {
+    const bool wanted =
+        a.rows <= ctx->backend.tuning.small_eig_up_to || (ctx->replaced & BIT(small_eig));
+    if (!wanted || problem->options.reduction != EGP_AUTOMATIC) {
+        return NULL;
     }
-    return egp_select_eigenvalues(ctx, problem, spectrum, exponent, result);
+    egp_begin_stage(ctx, EGP_STAGE_SMALL_EIG);
+    if (egp_small_eig(ctx, a, d, info) == EGP_DECLINED) {
+        return NULL;
+    }
+    double *spectrum = download_spectrum(ctx, d, info);
+    if (!spectrum) {
+        egp_clear_upper(ctx, 0, info);
+    }
+    return spectrum;
 }
 
 egp_view egp_solve_standard(egp_context *ctx, const egp_eig_problem *problem, egp_scaled c,
@@ -55,28 +69,31 @@ egp_view egp_solve_standard(egp_context *ctx, const egp_eig_problem *problem, eg
     const egp_reduction reduction = choose_reduction(ctx, problem);
     const bool two_stage = reduction == EGP_TWO_STAGE;
 
-    if (problem->options.reduction == EGP_AUTOMATIC && !two_stage &&
-        (a.rows <= ctx->backend.tuning.small_eig_up_to || (ctx->replaced & BIT(small_eig)))) {
-        egp_begin_stage(ctx, EGP_STAGE_SMALL_EIG);
-        if (egp_small_eig(ctx, a, d, info) != EGP_DECLINED) {
-            const egp_view values = collect_eigenvalues(ctx, problem, d, c.exponent, info, result);
-            if (egp_is_present(x) && egp_running(ctx)) {
-                egp_transfer(ctx, egp_columns(a, result->first, result->count),
-                             egp_columns(x, 0, result->count));
-            }
-            return values;
+    double *spectrum = two_stage ? NULL : try_small_eig(ctx, problem, a, d, info);
+    if (spectrum) {
+        const egp_view values = egp_select_eigenvalues(ctx, problem, spectrum, c.exponent, result);
+        if (egp_is_present(x) && egp_running(ctx)) {
+            egp_transfer(ctx, egp_columns(a, result->first, result->count),
+                         egp_columns(x, 0, result->count));
         }
+        return values;
     }
 
     result->reduction = reduction;
     egp_begin_stage(ctx, two_stage ? EGP_STAGE_BAND : EGP_STAGE_TRIDIAGONALIZE);
+    egp_normalize(ctx, &c);
     (two_stage ? reduce_in_two_stages : egp_reduce_in_one_stage)(ctx, a, sub);
 
     egp_begin_stage(ctx, EGP_STAGE_DIVIDE_CONQUER);
     egp_real_tridiagonal(ctx, egp_diagonal(a), sub, d, e, phase, info);
     const size_t mark = egp_mark_scratch(ctx).backend;
     const egp_level top = egp_divide_conquer(ctx, d, e, problem->w.type, egp_is_present(x), info);
-    const egp_view values = collect_eigenvalues(ctx, problem, d, c.exponent, info, result);
+    spectrum = download_spectrum(ctx, d, info);
+    if (!spectrum && egp_running(ctx)) {
+        egp_fail(ctx, EGP_NO_CONVERGENCE,
+                 "the tridiagonal eigensolver did not converge, or an operator produced NaN");
+    }
+    const egp_view values = egp_select_eigenvalues(ctx, problem, spectrum, c.exponent, result);
     if (!egp_is_present(x) || ctx->status != EGP_OK) {
         return values;
     }

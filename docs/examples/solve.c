@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 int main(void) {
-    double a[] = {2, 1, 1, 2}, b[] = {2, 0, 0, 2}, w[2], x[4]; /* column-major */
+    double a[] = {2, 1, 1, 2}, b[] = {2, 0, 0, 2}, w[2] = {0}, x[4]; /* column-major */
     egp_context *ctx;
     egp_create(&ctx, NULL); /* a GPU if there is one; a failure shows in the next call */
     const egp_status status = egp_eig(

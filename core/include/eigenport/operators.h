@@ -59,6 +59,7 @@ typedef enum egp_trans { EGP_PLAIN, EGP_ADJOINT } egp_trans;
 typedef enum egp_side { EGP_LEFT, EGP_RIGHT } egp_side;
 
 enum {
+    EGP_MAX_EXTENT = 1 << 30,  /* rows or columns of an operand */
     EGP_MAX_POTRF_ORDER = 128, /* every backend's potrf takes this much */
     EGP_BANDWIDTH = 32,        /* subdiagonals between the two stages of the reduction */
     EGP_MAX_LEAF_WIDTH = 32,
@@ -172,9 +173,9 @@ typedef struct egp_operators {
      * the min(m, b) × b r, whose other entries are unspecified. Stands in for householder, gemv,
      * gemm, trsm, axpby and clear_upper. */
     egp_status (*band_panel)(egp_context *ctx, egp_view p, egp_view r, egp_view u);
-    /* Solves a small standard problem whole. The symmetric A, scaled to about 1, is replaced by its
-     * eigenvectors, and the EGP_F64 d gets the ascending eigenvalues. No convergence sets info
-     * to 1. Stands in for every operator between those two forms. */
+    /* Solves a small standard problem whole, at any scale. The symmetric A is replaced by its
+     * eigenvectors, and the EGP_F64 d gets the ascending eigenvalues. If A is not finite, or does
+     * not converge, it stays as it was and info becomes 1. Stands in for every operator between. */
     egp_status (*small_eig)(egp_context *ctx, egp_view a, egp_view d, egp_view info);
 } egp_operators;
 
