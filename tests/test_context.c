@@ -116,11 +116,11 @@ static void choice_of_reduction(const void *parameters) {
     expect_solved(tested, &p, (request){.reduction = EGP_TWO_STAGE});
     expect_solved(tested, &p, (request){.reduction = EGP_ONE_STAGE, .values_only = true});
 
-    /* Complex types switch a quarter later. */
-    p = random_problem(EGP_C64, 50, STANDARD);
+    /* Complex types switch half as late again. */
+    p = random_problem(EGP_C64, 60, STANDARD);
     ck_assert_int_eq(reduction_of(&p, (request){0}), EGP_ONE_STAGE);
     ck_assert_int_eq(reduction_of(&p, (request){.values_only = true}), EGP_TWO_STAGE);
-    p = random_problem(EGP_C32, 49, STANDARD);
+    p = random_problem(EGP_C32, 59, STANDARD);
     ck_assert_int_eq(reduction_of(&p, (request){.values_only = true}), EGP_ONE_STAGE);
 }
 
@@ -347,7 +347,7 @@ void add_context_cases(void) {
         {"null-pointers", null_pointers, {1}},
         {"settings", settings, {1}},
         {"largest-settings", largest_settings, {70, 300}},
-        {"choice-of-reduction", choice_of_reduction, {50}},
+        {"choice-of-reduction", choice_of_reduction, {60}},
         {"large-transfer", large_transfer, {1}},
         {"workspace", workspace, {1, 2, 9, 17, 33, 40, 65, 100, 130, 257, 300}},
         {"workspace-growth", workspace_growth, {1}},

@@ -294,7 +294,7 @@ static void run_large(const void *parameters) {
 
 void add_large_cases(void) {
     static const int64_t primes[] = {
-        [EGP_F32] = 3701, [EGP_F64] = 2707, [EGP_C32] = 2707, [EGP_C64] = 1901};
+        [EGP_F32] = 3701, [EGP_F64] = 2707, [EGP_C32] = 2707, [EGP_C64] = 2267};
     static const struct {
         const char *name;
         case_function *run;

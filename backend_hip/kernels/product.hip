@@ -23,9 +23,9 @@ struct ScalarTiles {
 
 template <class T>
 struct MatrixTiles {
-    using Large = MatrixTile<T, REAL<T>, 4, 8 * REAL<T>, 2>;
-    using Small = MatrixTile<T, 1, 2, 16 * REAL<T>, 1 + REAL<T>>;
-    using Narrow = MatrixTile<T, 2, 2, 8 * REAL<T>, 2>;
+    using Large = MatrixTile<T, 2, 4, 8 * REAL<T>, 2>;
+    using Small = MatrixTile<T, 2 / REAL<T>, 2, 16 * REAL<T>, 1 + REAL<T>>;
+    using Narrow = MatrixTile<T, 4 / REAL<T>, 2, 8 * REAL<T>, 2>;
 };
 
 constexpr int MOST_SPLIT_SUMS = 2 * 128 * 32; // for each compute unit

@@ -4,6 +4,8 @@
 
 #include "matrix_unit.h"
 
+#include <cstring>
+
 namespace gpu {
 
 constexpr int PRODUCT_THREADS = 256;
@@ -78,49 +80,103 @@ struct ScalarTile {
     }
 };
 
-// The matrix unit: teams form a 4 × 2 grid, and each holds DOWN × ACROSS fragments of 16 × 8.
+// One matrix instruction as a ROWS × 8 × DEPTH product of T. A lane's operands are at row or column
+// lane / 4 and inner index lane % 4, plus the offsets that it asks `entry(outer, inner)` for.
+template <class T>
+struct Atom {
+    static constexpr int ROWS = 16, DEPTH = 8, SUMS = 4;
+
+    template <class Entry>
+    EGP_INLINE static void read_left(double (&a)[4], bool /*conj_a*/, bool /*conj_b*/,
+                                     Entry entry) {
+        a[0] = entry(0, 0), a[1] = entry(8, 0), a[2] = entry(0, 4), a[3] = entry(8, 4);
+    }
+    template <class Entry>
+    EGP_INLINE static void read_right(double (&b)[2], Entry entry) {
+        b[0] = entry(0, 0), b[1] = entry(0, 4);
+    }
+    // Sum e is at row 8 (e / 2) and column e % 2.
+    EGP_INLINE static T sum(const double (&c)[4], int e) { return make<T>(c[e]); }
+};
+
+// A complex left entry becomes the real block [re −im; im re], which also takes both conjugations.
+// So right entries, the more numerous, go from LDS to the instruction as they are.
+template <class R>
+struct Atom<Complex<R>> {
+    static constexpr int ROWS = 8, DEPTH = 4, SUMS = 2;
+
+    template <class Entry>
+    EGP_INLINE static void read_left(double (&a)[4], bool conj_a, bool conj_b, Entry entry) {
+        const Complex<R> z = entry(0, 0);
+        a[0] = z.re, a[1] = negate_if(conj_a, z.im);
+        a[2] = negate_if(conj_a == conj_b, z.im), a[3] = negate_if(conj_b, z.re);
+    }
+    template <class Entry>
+    EGP_INLINE static void read_right(double (&b)[2], Entry entry) {
+        const Complex<R> z = entry(0, 0);
+        b[0] = z.re, b[1] = z.im;
+    }
+    EGP_INLINE static Complex<R> sum(const double (&c)[4], int e) {
+        return make<Complex<R>>(c[e], c[e + 2]);
+    }
+
+  private:
+    // On the integer units, since the floating-point ones are the bottleneck.
+    EGP_INLINE static double negate_if(bool condition, double x) {
+        uint64_t bits;
+        memcpy(&bits, &x, sizeof x);
+        bits ^= static_cast<uint64_t>(condition) << 63;
+        memcpy(&x, &bits, sizeof x);
+        return x;
+    }
+};
+
+// The matrix unit: teams form a 4 × 2 grid, and each holds DOWN × ACROSS atoms.
 template <class T, int DOWN, int ACROSS, int STRIP_DEPTH, int BLOCKS>
 struct MatrixTile {
-    static constexpr int ROWS = 64 * DOWN, COLS = 16 * ACROSS, DEPTH = STRIP_DEPTH;
-    static constexpr int SUMS = 4 * DOWN * ACROSS, SUMS_AT_ONCE = 8 * DOWN;
+    using Unit = Atom<T>;
+    static constexpr int ROWS = 4 * DOWN * Unit::ROWS, COLS = 16 * ACROSS, DEPTH = STRIP_DEPTH;
+    static constexpr int SUMS = Unit::SUMS * DOWN * ACROSS, SUMS_AT_ONCE = 2 * Unit::SUMS * DOWN;
     static constexpr int BLOCKS_PER_UNIT = BLOCKS;
     static constexpr bool COPIES_DIRECTLY = true; // devices with the unit can copy straight to LDS
-    Fragment<T, 4> sums[ACROSS][DOWN];
+    double sums[ACROSS][DOWN][4];
 
-    EGP_INLINE static int row() { return thread() / TEAM % 4 * DOWN * 16 + thread() % TEAM / 4; }
+    EGP_INLINE static int row() { return thread() / TEAM % 4 * (ROWS / 4) + thread() % TEAM / 4; }
     EGP_INLINE static int col() { return left() + thread() % 4 * 2; }
-    EGP_INLINE static int left() { return thread() / TEAM / 4 * ACROSS * 8; }
+    EGP_INLINE static int left() { return thread() / TEAM / 4 * (COLS / 2); }
 
     EGP_INLINE void multiply(const Strip<T, DEPTH, ROWS> &a, bool conj_a,
                              const Strip<T, DEPTH, COLS> &b, bool conj_b) {
         const int a_place = a.index(thread() % 4, row());
         const int b_place = b.index(thread() % 4, left() + thread() % TEAM / 4);
 #pragma unroll
-        for (int k = 0; k < DEPTH; k += 8) {
-            Fragment<T, 4> down[DOWN];
+        for (int k = 0; k < DEPTH; k += Unit::DEPTH) {
+            double down[DOWN][4], across[2];
 #pragma unroll
-            for (int e = 0; e < 4 * DOWN; e++) {
-                const int at = a.offset(a_place, k + e % 4 / 2 * 4, e / 4 * 16 + e % 2 * 8);
-                down[e / 4].set(e % 4, conj_if(conj_a, a.data[at]));
+            for (int r = 0; r < DOWN; r++) {
+                Unit::read_left(down[r], conj_a, conj_b, [&](int outer, int inner) {
+                    return a.data[a.offset(a_place, k + inner, r * Unit::ROWS + outer)];
+                });
             }
 #pragma unroll
             for (int c = 0; c < ACROSS; c++) {
-                Fragment<T, 2> across;
-                across.set(0, conj_if(conj_b, b.data[b.offset(b_place, k, c * 8)]));
-                across.set(1, conj_if(conj_b, b.data[b.offset(b_place, k + 4, c * 8)]));
+                Unit::read_right(across, [&](int outer, int inner) {
+                    return b.data[b.offset(b_place, k + inner, c * 8 + outer)];
+                });
 #pragma unroll
                 for (int r = 0; r < DOWN; r++) {
-                    mma<true>(sums[c][r], down[r], across);
+                    real_mma<true>(sums[c][r], down[r], across);
                 }
             }
         }
     }
 
     EGP_INLINE T sum(int index, int &i, int &j) const {
-        const int r = index / 4 % DOWN, c = index / 4 / DOWN;
-        i = r * 16 + index % 4 / 2 * 8;
-        j = c * 8 + index % 2;
-        return sums[c][r].get(index % 4);
+        const int e = index % Unit::SUMS, r = index / Unit::SUMS % DOWN,
+                  c = index / Unit::SUMS / DOWN;
+        i = r * Unit::ROWS + e / 2 * 8;
+        j = c * 8 + e % 2;
+        return Unit::sum(sums[c][r], e);
     }
 };
 

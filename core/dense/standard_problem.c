@@ -19,7 +19,7 @@ static egp_reduction choose_reduction(const egp_context *ctx, const egp_eig_prob
     const bool few = !egp_is_present(problem->x) || egp_most_results(problem) <= n / 4;
     const int64_t from = few ? tuning->two_stage_values_from : tuning->two_stage_vectors_from;
     /* Two stages do more arithmetic, and complex arithmetic costs more beside its bytes. */
-    const int64_t least = egp_is_complex(problem->a.type) ? from + from / 4 : from;
+    const int64_t least = egp_is_complex(problem->a.type) ? from + from / 2 : from;
     return 0 < least && least <= n ? EGP_TWO_STAGE : EGP_ONE_STAGE;
 }
 

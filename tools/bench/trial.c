@@ -100,6 +100,7 @@ static void call(trial *t) {
     } else {
         copy(t, t->work.a, t->staged.a);
         copy(t, t->work.b, t->staged.b);
+        note(t, egp_synchronize(t->ctx)); /* the peer has its own stream */
         note_peer(t, t->peer->run(&t->staged));
         note_peer(t, t->peer->synchronize());
         job from = results_of(t->staged);

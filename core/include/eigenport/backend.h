@@ -24,8 +24,8 @@ typedef struct egp_tuning {
     int64_t leaf_width;           /* largest leaf of divide and conquer */
     int64_t back_transform_block; /* reflectors applied at once */
     int64_t small_eig_up_to;      /* largest order that is offered to small_eig */
-    /* The automatic choice is two stages from this order up, or a quarter more for complex types;
-     * 0 is never. */
+    /* The automatic choice is two stages from this order up, or half as much again for complex
+     * types; 0 is never. */
     int64_t two_stage_values_from; /* for no vectors, or at most a quarter of them */
     int64_t two_stage_vectors_from;
     int64_t band_look_ahead_from; /* rows left, from which the next panel overlaps the update */

@@ -206,7 +206,8 @@ EGP_API egp_status egp_cholesky(egp_context *ctx, egp_view a, int64_t *failed_or
 EGP_API egp_status egp_allocate(egp_context *ctx, egp_type type, int64_t rows, int64_t cols,
                                 egp_view *view);
 EGP_API void egp_free(egp_context *ctx, egp_view view);
-/* Copies between any two memories. Host memory may be reused, or read, on return. */
+/* Copies between any two memories, in order with the operators. On return a host source may be
+ * reused, and a host destination read; a device destination is complete after egp_synchronize. */
 EGP_API egp_status egp_transfer(egp_context *ctx, egp_view from, egp_view to);
 /* Waits for the queued work, and reports its failure. */
 EGP_API egp_status egp_synchronize(egp_context *ctx);
