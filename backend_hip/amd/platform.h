@@ -84,8 +84,7 @@ __device__ inline void start_lds_copy(T *to, const T *from, int bytes = sizeof(T
 
 __device__ inline void finish_lds_copies() {}
 
-// Keeps what depends on x inside its loop, where hoisting it would cost more registers than there
-// are.
+// Keeps what depends on x inside its loop, for compilers that would hoist it and spill.
 __device__ inline int recomputed(int x) {
     return x;
 }

@@ -106,8 +106,7 @@ class Factorization {
         }
     }
 
-    // xᴴ P over the team's rows, for column col(lane % DOWN). Each exchange halves what a lane
-    // keeps.
+    // xᴴ P over the team's rows, for column col(lane % DOWN). Each exchange halves a lane's share.
     EGP_INLINE T team_products(const T (&x)[ROWS]) const {
         T sums[COLS] = {};
 #pragma unroll

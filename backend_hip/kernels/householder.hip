@@ -35,8 +35,8 @@ EGP_INLINE Wide<T> finite_or_zero(T x, Matrix<int32_t> info) {
     return {};
 }
 
-// phaseᵢ₊₁ = phaseᵢ subᵢ / |subᵢ|. One thread runs the product, so that neighbours agree to
-// rounding.
+// phaseᵢ₊₁ = phaseᵢ subᵢ / |subᵢ|.
+// One thread runs the product, so that neighbours agree to rounding.
 template <class T>
 __global__ void __launch_bounds__(THREADS)
     real_tridiagonal_kernel(Matrix<T> diagonal, Matrix<T> sub, Matrix<double> d, Matrix<double> e,

@@ -12,8 +12,7 @@ namespace {
 template <class T>
 constexpr int REAL = IS_COMPLEX<T> ? 1 : 2;
 
-// Large tiles serve a C that they fill the device with. Narrow ones stream a tall A past few
-// columns.
+// Large tiles serve a C that fills the device with them, and narrow ones serve symm.
 template <class T>
 struct ScalarTiles {
     using Large = ScalarTile<T, 4 * REAL<T>, 4 * REAL<T>, 8>;

@@ -46,8 +46,7 @@ EGP_INLINE Rotation<T> annihilate(T pp, T pq, T qq) {
     return {factor * pq, cosine2 * secant, factor * secant * abs2(pq)};
 }
 
-// Round-robin pairing of `players` indices, an even number: each pair meets once in players − 1
-// rounds.
+// Round-robin pairing of an even number of indices: each pair meets once in players − 1 rounds.
 struct Pair {
     int p, q;
 

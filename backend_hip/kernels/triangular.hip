@@ -59,8 +59,8 @@ struct StripLoader {
     }
 };
 
-// With M = D + N, N strictly lower: solving is y = b − N D⁻¹ y, x = D⁻¹ y; multiplying is D b + N
-// b.
+// With M = D + N and N strictly lower, solving is y = b − N D⁻¹ y and x = D⁻¹ y.
+// Multiplying is D b + N b.
 template <class T, bool SOLVE>
 __global__ void __launch_bounds__(THREADS) leaf_kernel(Leaf<T> leaf) {
     constexpr int WIDTH = StripLoader<T>::WIDTH;

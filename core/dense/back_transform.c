@@ -1,6 +1,5 @@
 /* Applies stored reflectors a block at a time, in the UT form (Joffrain and others, 2006):
- * H₀ H₁ ... = I − U Vᴴ with U = V S⁻ᴴ, where S is the lower triangle of Vᴴ V with a unit diagonal.
- */
+ * H₀ H₁ ... = I − U Vᴴ with U = V S⁻ᴴ, where S is Vᴴ V's lower triangle with a unit diagonal. */
 #include "dense.h"
 
 #include <math.h>

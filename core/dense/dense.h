@@ -22,8 +22,7 @@ typedef struct egp_scaled {
     int exponent;
 } egp_scaled;
 
-/* Brings one triangle of the caller's matrix within the backend's reach, using `work` if need be.
- */
+/* Brings one triangle of the caller's matrix to the backend's memory, in `work` if need be. */
 egp_view egp_fetch_triangle(egp_context *ctx, egp_triangle triangle, egp_view input, egp_view work);
 /* One triangle of a matrix: its largest entry, and the first column that is not finite, or -1. */
 typedef struct egp_survey {

@@ -13,8 +13,7 @@
 #define EGP_RSQRT(x) (1 / sqrt(x))
 #endif
 
-/* Beside a tridiagonal scaled to about 1 this is nothing, yet its seventh power is a normal number.
- */
+/* Nothing beside a tridiagonal scaled to about 1, yet its seventh power is a normal number. */
 #define EGP_NEGLIGIBLE 1e-40
 
 #endif
