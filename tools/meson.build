@@ -19,6 +19,7 @@ matrix_file_dependency = declare_dependency(
 )
 
 # Each peer is a module, which peers/load.c finds beside the program or the library.
+cc.has_header('lapack.h', dependencies: blas_lapack, required: true)
 peers = {'lapack': {'dependencies': [blas_lapack], 'path': ''}}
 if 'cuda' in gpu_backends
   cuda_peer_dependencies = [cuda_runtime]
