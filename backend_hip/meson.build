@@ -1,4 +1,5 @@
 subdir('kernels')
+install_headers('eigenport/launch.h', subdir: 'eigenport')
 
 # What every build of these sources shares: hipcc's, nvcc's and the emulator's.
 gpu_include_flags = []

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 const char *egp_version(void) {
     return EGP_VERSION;
@@ -110,6 +111,30 @@ egp_status egp_fail(egp_context *ctx, egp_status status, const char *format, ...
         ctx->status = status;
     }
     return ctx->status;
+}
+
+egp_failure egp_failure_of(const egp_context *ctx) {
+    egp_failure failure = {.status = ctx->status};
+    memcpy(failure.message, ctx->message, sizeof failure.message);
+    return failure;
+}
+
+egp_status egp_fail_with(egp_context *ctx, const egp_failure *failure) {
+    return egp_fail(ctx, failure->status, "%s", failure->message);
+}
+
+bool egp_recover(egp_context *ctx, egp_failure *kept) {
+    const egp_status status = ctx->status;
+    if (status != EGP_NOT_FINITE && status != EGP_NOT_POSITIVE_DEFINITE &&
+        status != EGP_NO_CONVERGENCE && status != EGP_OVERFLOW && status != EGP_ZERO_PIVOT) {
+        return false;
+    }
+    if (kept && kept->status == EGP_OK) {
+        *kept = egp_failure_of(ctx);
+    }
+    ctx->status = EGP_OK;
+    ctx->message[0] = '\0';
+    return true;
 }
 
 bool egp_in_batch(const egp_context *ctx) {

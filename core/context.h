@@ -15,6 +15,8 @@
 /* Operators on the main and side queues overlap in time, so each has an arena for their scratch. */
 enum { EGP_ALGORITHM_ARENA = EGP_COPY_QUEUE, EGP_HOST_ARENA, EGP_ARENA_COUNT };
 
+enum { EGP_MESSAGE_SIZE = 512 };
+
 struct egp_context {
     egp_backend backend;
     egp_backend host; /* runs the steps that are placed on the host */
@@ -35,7 +37,7 @@ struct egp_context {
     bool sizing;
     int64_t pencils; /* unless 0, an algorithm's scratch is a batch of so many */
     egp_status status;
-    char message[512];
+    char message[EGP_MESSAGE_SIZE];
 };
 
 /* Brackets every public call; the outermost pair clears and returns the status. ctx is not NULL. */
@@ -47,6 +49,20 @@ egp_status egp_open_backends(egp_context *ctx, const egp_context_options *option
 static inline bool egp_running(const egp_context *ctx) {
     return ctx->status == EGP_OK && !ctx->sizing;
 }
+
+/* A failure that was set aside. Zeroed, it is none. */
+typedef struct egp_failure {
+    egp_status status;
+    char message[EGP_MESSAGE_SIZE];
+} egp_failure;
+
+/* That of the running call, or of the last one. */
+egp_failure egp_failure_of(const egp_context *ctx);
+/* As egp_fail, with what was set aside. */
+egp_status egp_fail_with(egp_context *ctx, const egp_failure *failure);
+/* If the call has failed because of the numbers, and not for want of memory or a device, lets it
+ * run again and returns true. The failure goes to *kept, unless that is NULL or holds one. */
+bool egp_recover(egp_context *ctx, egp_failure *kept);
 
 /* Later operators go to `queue`. */
 void egp_use_queue(egp_context *ctx, egp_queue queue);

@@ -1,7 +1,6 @@
 /* The life of a plan, and the calls that apply one without iterating. */
 #include "plan.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 egp_plan *egp_new_plan(egp_context *ctx, egp_plan_kind kind, egp_csr a) {
@@ -33,12 +32,11 @@ void egp_destroy_plan(egp_plan *plan) {
         return;
     }
     egp_context *ctx = plan->ctx;
-    egp_failure last = {.status = ctx->status};
-    (void)snprintf(last.message, sizeof last.message, "%s", ctx->message);
+    const egp_failure last = egp_failure_of(ctx);
     egp_enter(ctx);
     egp_free_plan(plan);
     if (egp_leave(ctx) == EGP_OK) {
-        egp_fail(ctx, last.status, "%s", last.message);
+        egp_fail_with(ctx, &last);
     }
 }
 

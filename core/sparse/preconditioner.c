@@ -117,18 +117,3 @@ void egp_free_inverse(egp_context *ctx, egp_inverse *m) {
     egp_drain(ctx, &m->pool);
     *m = (egp_inverse){0};
 }
-
-bool egp_recover(egp_context *ctx, egp_failure *kept) {
-    const egp_status status = ctx->status;
-    if (status != EGP_NOT_FINITE && status != EGP_NOT_POSITIVE_DEFINITE &&
-        status != EGP_NO_CONVERGENCE && status != EGP_OVERFLOW && status != EGP_ZERO_PIVOT) {
-        return false;
-    }
-    if (kept && kept->status == EGP_OK) {
-        kept->status = status;
-        (void)snprintf(kept->message, sizeof kept->message, "%s", ctx->message);
-    }
-    ctx->status = EGP_OK;
-    ctx->message[0] = '\0';
-    return true;
-}

@@ -56,14 +56,4 @@ static inline bool egp_looks_definite(const int32_t *flaws) {
 /* Fails unless A looks so, which `user` needs. */
 void egp_demand_definite(egp_context *ctx, egp_sparse *a, const char *user);
 
-/* A failure that was set aside. */
-typedef struct egp_failure {
-    egp_status status;
-    char message[sizeof((egp_context *)0)->message];
-} egp_failure;
-
-/* If the call has failed because of the numbers, and not for want of memory or a device, lets it
- * run again and returns true. The failure goes to *kept, unless that is NULL or holds one. */
-bool egp_recover(egp_context *ctx, egp_failure *kept);
-
 #endif

@@ -43,7 +43,7 @@ foreach lanes : get_option('emulator_lanes')
 
   # A plug-in must share the backend's emulator, so the module is also the GPU example's plug-in.
   example = static_library('example' + lanes, as_cpp.process('../../docs/examples/symv_plugin.hip'),
-    cpp_args: ['-D__HIPCC__', '-DEGP_PLUGIN_BACKEND="emulated"'],
+    cpp_args: [gpu_include_flags, '-D__HIPCC__', '-DEGP_PLUGIN_BACKEND="emulated"'],
     include_directories: include_directories('../..'),
     dependencies: [emulator, eigenport],
     gnu_symbol_visibility: 'hidden',

@@ -62,8 +62,8 @@ def mapping_faults(header: Path, used_names: set[str]) -> Iterator[str]:
 def faults(root: Path) -> Iterator[str]:
     used_names: set[str] = set()
     for path in sorted([*root.glob("core/**/*"), *root.glob("backend_hip/**/*")]):
-        # Users compile plugin.h, with either vendor's compiler.
-        knows_vendors = path.parent == root / "backend_hip/amd" or path.name == "plugin.h"
+        # Users compile the public header, with either vendor's compiler.
+        knows_vendors = path.parent in {root / "backend_hip/amd", root / "backend_hip/eigenport"}
         if path.suffix in {".c", ".h", ".hip"} and not knows_vendors:
             for place, line in code_lines(path):
                 used_names.update(re.findall(r"\w+", line))

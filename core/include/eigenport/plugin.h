@@ -13,16 +13,17 @@
 /* Rises whenever an operator's signature, structures or contract changes. */
 #define EGP_PLUGIN_VERSION 1
 
+/* The GPU backends install this, for plug-ins that their compilers build. It has egp_launch. */
+#ifdef __cplusplus
+#if __has_include(<eigenport/launch.h>)
+#include <eigenport/launch.h>
+#endif
+#endif
+
 /* The backend that the plug-in is for, where "cpu" stands for every one on the host. Define it
  * first if the compiler does not tell, as for C that calls a GPU library. */
 #ifndef EGP_PLUGIN_BACKEND
-#if defined(__CUDACC__)
-#define EGP_PLUGIN_BACKEND "cuda"
-#elif defined(__HIPCC__)
-#define EGP_PLUGIN_BACKEND "hip"
-#else
 #define EGP_PLUGIN_BACKEND "cpu"
-#endif
 #endif
 
 #ifdef __cplusplus
@@ -65,30 +66,5 @@ typedef struct egp_plugin_entry {
                                         (void (*)(void))EGP_AS_OPERATOR(name, function)};          \
         return entry;                                                                              \
     }
-
-#if defined(__CUDACC__) || defined(__HIPCC__)
-#ifndef __CUDACC__
-#include <hip/hip_runtime.h>
-#endif
-
-/* Queues a kernel on the operator's stream, under either vendor. Returns what the operator should.
- */
-template <typename... Parameters, typename... Arguments>
-egp_status egp_launch(egp_context *ctx, void (*kernel)(Parameters...), dim3 blocks, dim3 threads,
-                      Arguments... arguments) {
-#ifdef __CUDACC__
-    kernel<<<blocks, threads, 0, static_cast<cudaStream_t>(egp_stream(ctx))>>>(arguments...);
-    const cudaError_t error = cudaGetLastError();
-    const char *reason = cudaGetErrorString(error);
-#else
-    hipLaunchKernelGGL(kernel, blocks, threads, 0, static_cast<hipStream_t>(egp_stream(ctx)),
-                       arguments...);
-    const hipError_t error = hipGetLastError();
-    const char *reason = hipGetErrorString(error);
-#endif
-    return error ? egp_fail(ctx, EGP_DEVICE_FAILURE, "cannot launch the kernel: %s", reason)
-                 : EGP_OK;
-}
-#endif
 
 #endif
