@@ -7,16 +7,25 @@ from pathlib import Path
 import pytest
 from support import COMMAND, bound, refused, run, run_spoiled
 
-SOLVES = ["eig", "eig-values", "eig-lowest"]
+SOLVES = ["eig", "eig-values", "eig-lowest", "eig-interval"]
 BATCHES = ["eig-batch", "eig-batch-values"]
 OPERATORS = ["symv", "gemv", "gemm", "symm", "syr2k", "potrf", "trsm", "copy"]
+TIMES = ["seconds", "first_seconds"]
 
 
 def rows(result):
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
-@pytest.mark.parametrize("options", ["", "--trans --standard --host --k 5 --reduction two-stage"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        "",
+        "--trans --standard --host --k 5 --reduction two-stage",
+        "--upper --problem 2 --spectrum graded",
+        "--problem 3 --spectrum clustered",
+    ],
+)
 def test_every_op_and_type_beside_the_peer(options):
     ops = SOLVES + OPERATORS
     line = f"bench {' '.join(ops)} --n 1,43 --type s,d,c,z --peer --json --repeat 2 {options}"
@@ -28,12 +37,20 @@ def test_every_op_and_type_beside_the_peer(options):
         assert (row["backend"], row["repeats"], row["passed"]) == ("cpu", 2, True)
         assert row["device"]
         assert row["peer"].startswith("LAPACK 3.")
-        assert min(row["seconds"], row["peer_seconds"]) > 0
+        assert min(row[side + key] for side in ("", "peer_") for key in TIMES) > 0
         limit = bound(max(row["n"], row.get("k", 0)), row["type"])
         assert max(row["error"], row["peer_error"]) <= limit
 
 
-@pytest.mark.parametrize("options", ["", "--standard --host --profile"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        "",
+        "--standard --host --profile --spectrum graded",
+        "--upper --problem 2",
+        "--problem 3 --spectrum clustered",
+    ],
+)
 def test_batches_beside_the_peer(options):
     line = f"bench {' '.join(BATCHES)} --n 1,2,35 --k 1,7 --type s,d,c,z --backend cpu {options}"
     found = rows(run(f"{line} --peer --json --repeat 1"))
@@ -45,8 +62,16 @@ def test_batches_beside_the_peer(options):
         for k in (1, 7)
     ]
     for row in found:
-        assert (row["passed"], row["standard"]) == (True, bool(options))
+        assert (row["passed"], row["standard"]) == (True, "--standard" in options)
         assert max(row["error"], row["peer_error"]) <= bound(row["n"], row["type"])
+
+
+def test_only_options_that_apply_name_a_case():
+    line = "bench eig copy --n 9 --json --repeat 1"
+    named = {"upper": True, "problem": 3, "spectrum": "graded"}
+    found = rows(run(f"{line} --upper --problem 3 --spectrum graded")) + rows(run(line))
+    assert [{key: row[key] for key in named if key in row} for row in found] == [named, {}, {}, {}]
+    refused(f"{line} --standard --problem 2", "--problem")
 
 
 def test_a_batch_fills_every_thread_by_default():
@@ -111,7 +136,10 @@ def test_profile_is_of_one_run():
         ("eig", "values"),
         ("eig", "vectors"),
         ("eig-lowest", "vectors"),
+        ("eig-interval", "vectors"),
         ("eig-values", "values"),
+        ("eig-batch --k 9 --backend cpu --problem 2", "values"),
+        ("eig-batch --k 9 --backend cpu --problem 3", "vectors"),
         ("eig-batch --k 9 --backend cpu", "values"),
         ("eig-batch --k 9 --backend cpu", "vectors"),
         ("eig-batch-values --k 9 --backend cpu", "values"),

@@ -14,6 +14,7 @@ static const char help[] =
     "Usage: eigenport bench OP... [OPTION...]\n\n"
     "Times each op on generated data, and checks every result.\n\n"
     "  eig, eig-values, eig-lowest   all pairs; values only; the lowest tenth of the pairs\n"
+    "  eig-interval                  the middle tenth of the pairs, asked for by value\n"
     "  eig-batch, eig-batch-values   k pencils in one call (default: enough to fill the device)\n"
     "  symv    y = A x          gemv    y = op(A) x, A is n x k\n"
     "  potrf   A = L L^H        gemm    C = op(A) B, inner dimension k\n"
@@ -32,6 +33,9 @@ static const char help[] =
     "  --type T,T,...      s, d (default), c or z\n"
     "  --trans             op is the conjugate transpose\n"
     "  --standard          eig ops: no B\n"
+    "  --upper             eig ops: read the upper triangles\n"
+    "  --problem P         eig ops: 1, A x = l B x (default); 2, A B x = l x; 3, B A x = l x\n"
+    "  --spectrum S        eig ops: random (default), clustered or graded\n"
     "  --host              eig ops: operands in host memory, transfers on the clock\n"
     "  --kind K,K,...      sparse ops: kinds of 'eigenport gen' (default stencil7)\n"
     "  --unstructured, --unsymmetric   as for 'eigenport gen'\n"
@@ -70,6 +74,9 @@ static void parse_options(bench *b, int argc, char **argv) {
                                             {"type", required_argument, NULL, 't'},
                                             {"trans", no_argument, NULL, 'T'},
                                             {"standard", no_argument, NULL, 's'},
+                                            {"upper", no_argument, NULL, 'L'},
+                                            {"problem", required_argument, NULL, 'i'},
+                                            {"spectrum", required_argument, NULL, 'S'},
                                             {"host", no_argument, NULL, 'H'},
                                             {"reduction", required_argument, NULL, 'R'},
                                             {"kind", required_argument, NULL, 'K'},
@@ -95,16 +102,25 @@ static void parse_options(bench *b, int argc, char **argv) {
             b->types = parse_list("--type", optarg);
             break;
         case 'T':
-            b->trans = true;
+            b->dense.trans = true;
             break;
         case 's':
-            b->standard = true;
+            b->dense.standard = true;
+            break;
+        case 'L':
+            b->dense.eig.triangle = EGP_UPPER;
+            break;
+        case 'i':
+            b->dense.eig.problem = (egp_problem)parse_choice("--problem", optarg, "1|2|3");
+            break;
+        case 'S':
+            b->dense.spectrum = (spectrum)parse_choice("--spectrum", optarg, SPECTRA);
             break;
         case 'H':
-            b->host = true;
+            b->dense.host = true;
             break;
         case 'R':
-            b->reduction = parse_reduction(optarg);
+            b->dense.eig.reduction = parse_reduction(optarg);
             break;
         case 'K':
             b->kinds = parse_list("--kind", optarg);
@@ -149,7 +165,11 @@ int64_t largest_item(const list *numbers) {
 
 void start_backend(bench *b, egp_context *ctx) {
     b->ctx = ctx;
+    use_plugin(ctx, NULL); /* it is not to judge its own results */
     b->report.device = egp_device(ctx);
+    if (!b->backend.options.backend) {
+        b->backend.options.backend = b->report.device->backend;
+    }
     b->report.portable = b->backend.options.portable_kernels;
     b->report.backend = &b->backend;
     if (b->report.json) {
@@ -168,8 +188,9 @@ static bool warm_up_peer(const bench *b, bench_case c) {
     enum { SHRINK = 8 };
     c.n = larger(c.n / SHRINK, 1);
     c.k = larger(c.k / SHRINK, 1);
-    verifier v = {.ctx = b->ctx, .inputs = make_inputs(&c, b->report.device->memory)};
-    outcome small = run_trial(&v, (trial_options){b->peer, c.host, .repeat = 1});
+    verifier v = {.ctx = b->ctx, .inputs = make_inputs(b->ctx, &c)};
+    outcome small =
+        run_trial(&v, (trial_options){b->peer, c.host, .repeat = 1, .backend = b->backend});
     free_verifier(&v);
     return small.status == EGP_OK;
 }
@@ -180,28 +201,31 @@ static outcome sample_peer_loop(const bench *b, const verifier *whole, bool host
     int64_t all = whole->inputs.pencils;
     verifier v = *whole;
     v.inputs = some_pencils(whole->inputs, 0, smaller(FEW, all));
-    outcome few = run_trial(&v, (trial_options){b->peer, host, .repeat = 1});
+    outcome few = run_trial(&v, (trial_options){b->peer, host, .repeat = 1, .backend = b->backend});
     if (few.status != EGP_OK) {
         return few;
     }
     double fit = loop_seconds / few.seconds * (double)v.inputs.pencils;
     int64_t count = (int64_t)fmin(fmax(fit, 1), (double)all);
     v.inputs = some_pencils(whole->inputs, 0, count);
-    outcome result = run_trial(&v, (trial_options){b->peer, host, .repeat = b->repeat});
+    outcome result =
+        run_trial(&v, (trial_options){b->peer, host, .repeat = b->repeat, .backend = b->backend});
     result.seconds *= (double)all / (double)count;
+    result.first_seconds += result.seconds * (1 - (double)count / (double)all);
     result.sampled = count < all ? count : 0;
     return result;
 }
 
 static void run_case(bench *b, bench_case c) {
-    verifier v = {.ctx = b->ctx, .inputs = make_inputs(&c, b->report.device->memory)};
+    verifier v = {.ctx = b->ctx, .inputs = make_inputs(b->ctx, &c)};
     bench_row row = {.what = c, .theirs = {EGP_DECLINED, .message = "not run"}};
-    row.ours = run_trial(&v, (trial_options){.host = c.host,
-                                             .profile = b->profile,
-                                             .repeat = b->repeat,
-                                             .plugin = b->backend.plugin});
+    trial_options ours = {
+        .host = c.host, .profile = b->profile, .repeat = b->repeat, .backend = b->backend};
+    row.ours = run_trial(&v, ours);
     if (b->backend.plugin && row.ours.status == EGP_OK) {
-        set_builtin(&row.ours, run_trial(&v, (trial_options){.host = c.host, .repeat = b->repeat}));
+        ours.backend.plugin = NULL;
+        ours.profile = false;
+        set_builtin(&row.ours, run_trial(&v, ours));
     }
     row.passed = row.ours.status == EGP_OK && row.ours.error <= error_bound(&c);
     bool with_peer = b->peer && row.ours.status == EGP_OK;
@@ -209,7 +233,8 @@ static void run_case(bench *b, bench_case c) {
         row.theirs = sample_peer_loop(b, &v, c.host);
     } else if (with_peer) {
         bool warm = row.ours.seconds > slow_seconds && warm_up_peer(b, c);
-        row.theirs = run_trial(&v, (trial_options){b->peer, c.host, warm, .repeat = b->repeat});
+        row.theirs = run_trial(
+            &v, (trial_options){b->peer, c.host, warm, .repeat = b->repeat, .backend = b->backend});
     }
     if (row.theirs.status == EGP_OK) {
         row.passed = row.passed && row.theirs.error <= peer_error_bound(&c);
@@ -225,8 +250,9 @@ static void run_op(bench *b, const bench_op *op) {
     list orders =
         b->orders.count ? b->orders : (list){1, {op->batch ? DEFAULT_BATCH_ORDER : DEFAULT_ORDER}};
     bool listed_k = op->takes_k && b->ks.count > 0;
-    bench_case c = {op, .trans = b->trans && op->takes_trans, .host = b->host && whole_solve,
-                    .standard = b->standard && whole_solve, .reduction = b->reduction};
+    bench_case c = whole_solve ? b->dense : (bench_case){0};
+    c.op = op;
+    c.trans = b->dense.trans && op->takes_trans;
     for (int t = 0; t < b->types.count; t++) {
         c.type = (egp_type)b->types.items[t];
         for (int i = 0; i < orders.count; i++) {
@@ -244,6 +270,8 @@ static void run_dense(bench *b, int op_count, char **ops) {
     if (b->file_count > 0) {
         fail(EXIT_BAD_INPUT, "--matrix is for the sparse ops");
     }
+    require_use(b->dense.eig.problem != EGP_AX_LBX, !b->dense.standard, "--problem",
+                "a pencil, not to a --standard problem");
     bool batches = false;
     for (int i = 0; i < op_count; i++) {
         batches |= find_op(ops[i])->batch;

@@ -14,31 +14,45 @@ typedef struct bench_op {
     const char *name;
     routine routine;
     bool takes_k, takes_trans;
-    bool values_only, lowest_tenth;
-    bool batch; /* of k pencils */
+    bool values_only;
+    egp_range range; /* a tenth: the lowest by index, or the middle one as an interval */
+    bool batch;      /* of k pencils */
 } bench_op;
+
+typedef enum spectrum { RANDOM, CLUSTERED, GRADED } spectrum;
+#define SPECTRA "random|clustered|graded"
 
 typedef struct bench_case {
     const bench_op *op;
     egp_type type;
     int64_t n, k;
     bool trans, host, standard;
-    egp_reduction reduction;
+    egp_eig_options eig; /* the problem, the triangle and the reduction */
+    spectrum spectrum;
 } bench_case;
 
 /* NULL if there is none; find_op fails then. */
 const bench_op *op_named(const char *name);
 const bench_op *find_op(const char *name);
 int64_t default_k(const bench_op *op, int64_t n, int compute_units);
-/* The case's job, on new host matrices. `memory` is where it will run. */
-job make_inputs(const bench_case *c, egp_memory memory);
+/* The case's job, on new host matrices. */
+job make_inputs(egp_context *ctx, const bench_case *c);
 /* What one call must move, or else compute; both are 0 for a whole solve. */
 double case_bytes(const bench_case *c);
 double case_flops(const bench_case *c);
 /* Only a single whole solve sets the result. */
 egp_status run_eigenport(egp_context *ctx, const job *task, egp_eig_result *result);
-/* A batch, with any eigenvectors side by side in x. */
-egp_status solve_pencils(egp_context *ctx, const job *task, egp_view x, bool overwrite);
+/* A whole solve, with any eigenvectors side by side in x. */
+egp_status solve_pencils(egp_context *ctx, const job *task, egp_view x, egp_eig_result *result);
+/* Square matrices or columns that lie side by side, as a batch. */
+egp_view as_batch(egp_view all, int64_t count);
+
+/* ---- spectrum.c ---- */
+
+/* Replaces A, so that each pencil has that spectrum. */
+void impose_spectrum(egp_context *ctx, const job *task, spectrum wanted);
+/* Sets the job's interval and count. */
+void choose_interval(egp_context *ctx, job *task);
 
 /* ---- verify.c ---- */
 
@@ -64,13 +78,14 @@ typedef struct trial_options {
     bool has_run;     /* its libraries are loaded, so a long first run needs no warm-up */
     bool profile;
     int repeat; /* 0 fits the repeats to the time they take */
-    const char *plugin;
+    backend_choice backend;
 } trial_options;
 
 typedef struct outcome {
     egp_status status; /* unless EGP_OK, only the message holds */
     char message[256];
     double seconds, error;
+    double first_seconds; /* of the first call, with a new context and its workspace */
     int repeats;
     int64_t sampled; /* the pencils timed, if `seconds` is scaled up from a part of the batch */
     egp_eig_result solve;
@@ -140,8 +155,8 @@ typedef struct bench {
     list orders, ks, types, kinds;
     int file_count;
     const char *files[MAX_LIST];
-    bool trans, standard, host, unstructured, unsymmetric, with_peer, profile;
-    egp_reduction reduction;
+    bench_case dense; /* what the options say of every dense case */
+    bool unstructured, unsymmetric, with_peer, profile;
     int repeat;
     bench_report report;
     egp_context *ctx;

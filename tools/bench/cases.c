@@ -10,7 +10,8 @@ enum { DEFAULT_RANK = 64 };
 static const bench_op ops[] = {
     {"eig", .routine = ROUTINE_EIG},
     {"eig-values", ROUTINE_EIG, .values_only = true},
-    {"eig-lowest", ROUTINE_EIG, .lowest_tenth = true},
+    {"eig-lowest", ROUTINE_EIG, .range = EGP_INDEX},
+    {"eig-interval", ROUTINE_EIG, .range = EGP_INTERVAL},
     {"eig-batch", ROUTINE_EIG, .takes_k = true, .batch = true},
     {"eig-batch-values", ROUTINE_EIG, .takes_k = true, .values_only = true, .batch = true},
     {"symv", .routine = ROUTINE_SYMV},
@@ -69,7 +70,7 @@ static egp_view generate_batch(recipe r, int64_t count) {
 }
 
 /* Outputs start as noise, so that a call that writes nothing fails its check. */
-job make_inputs(const bench_case *c, egp_memory memory) {
+job make_inputs(egp_context *ctx, const bench_case *c) {
     egp_type type = c->type;
     int64_t n = c->n;
     int64_t k = c->k;
@@ -79,10 +80,13 @@ job make_inputs(const bench_case *c, egp_memory memory) {
     recipe operands[3] = {0};
     switch (task.routine) {
     case ROUTINE_EIG:
-        task.reduction = c->reduction;
         task.pencils = c->op->batch ? k : 0;
         task.vectors = !c->op->values_only;
-        task.count = c->op->lowest_tenth ? larger(n / 10, 1) : n;
+        task.count = c->op->range == EGP_ALL ? n : larger(n / 10, 1);
+        task.eig = c->eig;
+        task.eig.range = c->op->range;
+        task.eig.last = task.count - 1;
+        task.eig.overwrite = true;
         operands[0] = symmetric;
         operands[1] = c->standard ? (recipe){0} : definite;
         operands[2] = random_matrix(egp_real_type(type), n, 1, 2);
@@ -128,13 +132,20 @@ job make_inputs(const bench_case *c, egp_memory memory) {
         bytes += matrix_bytes(operands[i].type, operands[i].rows, operands[i].cols);
     }
     /* Inputs and results; on the host also the working copies and the workspace. */
-    require_memory((memory == EGP_HOST ? 4 : 2) * bytes * (double)larger(task.pencils, 1),
+    require_memory((egp_device(ctx)->memory == EGP_HOST ? 4 : 2) * bytes *
+                       (double)larger(task.pencils, 1),
                    c->op->name);
     egp_view *views[] = {&task.a, &task.b, &task.c};
     for (int i = 0; i < 3; i++) {
         *views[i] = !operands[i].rows ? egp_none()
                     : task.pencils    ? generate_batch(operands[i], k)
                                       : generate(operands[i]);
+    }
+    if (c->spectrum != RANDOM) {
+        impose_spectrum(ctx, &task, c->spectrum);
+    }
+    if (c->op->range == EGP_INTERVAL) {
+        choose_interval(ctx, &task);
     }
     return task;
 }
@@ -168,34 +179,24 @@ double case_flops(const bench_case *c) {
     }
 }
 
-static egp_view as_batch(egp_view first, int64_t count) {
-    return first.batch ? egp_batch(first, count, first.rows * first.cols) : first;
+egp_view as_batch(egp_view all, int64_t count) {
+    egp_view first = egp_block(all, 0, 0, all.rows, all.cols / count);
+    return all.batch ? egp_batch(first, count, first.rows * first.cols) : all;
 }
 
-egp_status solve_pencils(egp_context *ctx, const job *task, egp_view x, bool overwrite) {
-    job one = some_pencils(*task, 0, 1);
-    int64_t count = task->pencils;
-    egp_eig_options options = {.overwrite = overwrite, .reduction = task->reduction};
-    return egp_eig_batch(ctx, as_batch(one.a, count), as_batch(one.b, count),
-                         as_batch(one.c, count),
-                         as_batch(egp_block(x, 0, 0, x.rows, x.rows), count), &options, NULL);
-}
-
-static egp_status solve(egp_context *ctx, const job *task, egp_eig_result *result) {
-    egp_eig_options options = {.problem = task->problem,
-                               .range = task->count < task->a.rows ? EGP_INDEX : EGP_ALL,
-                               .last = task->count - 1,
-                               .overwrite = true,
-                               .reduction = task->reduction};
-    egp_view x = task->vectors ? egp_block(task->a, 0, 0, task->a.rows, task->count) : egp_none();
-    return egp_eig(ctx, task->a, task->b, task->c, x, &options, result);
+egp_status solve_pencils(egp_context *ctx, const job *task, egp_view x, egp_eig_result *result) {
+    int64_t k = task->pencils;
+    return k ? egp_eig_batch(ctx, as_batch(task->a, k), as_batch(task->b, k), as_batch(task->c, k),
+                             as_batch(x, k), &task->eig, NULL)
+             : egp_eig(ctx, task->a, task->b, task->c,
+                       egp_block(x, 0, 0, x.rows, smaller(x.cols, task->count)), &task->eig,
+                       result);
 }
 
 egp_status run_eigenport(egp_context *ctx, const job *task, egp_eig_result *result) {
     switch (task->routine) {
     case ROUTINE_EIG:
-        return task->pencils ? solve_pencils(ctx, task, task->vectors ? task->a : egp_none(), true)
-                             : solve(ctx, task, result);
+        return solve_pencils(ctx, task, task->vectors ? task->a : egp_none(), result);
     case ROUTINE_SYMV:
         return egp_symv(ctx, 1, task->a, task->b, 0, task->c);
     case ROUTINE_GEMV:

@@ -16,7 +16,8 @@ static int ascending(const void *left, const void *right) {
 }
 
 timing measure(sampler *sample, void *data, timing_rules rules) {
-    double seconds = sample(data, 1);
+    const double first = sample(data, 1);
+    double seconds = first;
     if (!(rules.has_run && seconds > rules.long_seconds)) {
         seconds = sample(data, 1);
     }
@@ -26,7 +27,7 @@ timing measure(sampler *sample, void *data, timing_rules rules) {
 
     double *samples = malloc((size_t)most * sizeof *samples);
     if (!samples) {
-        return (timing){NAN, 0};
+        return (timing){NAN, NAN, 0};
     }
     double deadline = wall_seconds() + rules.repeat_seconds - seconds;
     int count = 0;
@@ -36,7 +37,7 @@ timing measure(sampler *sample, void *data, timing_rules rules) {
         samples[count++] = sample(data, calls);
     }
     qsort(samples, (size_t)count, sizeof *samples, ascending);
-    timing result = {(samples[(count - 1) / 2] + samples[count / 2]) / 2, count};
+    timing result = {(samples[(count - 1) / 2] + samples[count / 2]) / 2, first, count};
     free(samples);
     if (calls > 1) {
         sample(data, 1); /* an update in place has piled up over the train */
@@ -87,20 +88,12 @@ static double sample_work(void *data, int calls) {
     return seconds_since(run, start) / calls;
 }
 
-/* Loads an iteration's code and sizes its scratch, in a small part of a solve's time. */
-static void warm_up(sparse_run *run) {
-    double tolerance = run->task.tolerance;
-    run->task.tolerance = 0.5;
-    sample_work(run, 1);
-    run->task.tolerance = tolerance;
-}
-
 /* Cuts a loop over systems that would take over a second down to a quarter of one. */
 static void take_sample(sparse_run *run) {
     int64_t *count = &run->task.x.cols;
     int64_t all = *count;
     *count = 1;
-    warm_up(run);
+    sample_work(run, 1);
     double each = sample_work(run, 1);
     *count = each * (double)all > 1 ? (int64_t)fmax(0.25 / each, 1) : all;
 }
@@ -108,19 +101,18 @@ static void take_sample(sparse_run *run) {
 sparse_times time_sparse(const sparse_peer *side, sparse_job task) {
     sparse_run run = {side, task, {.iterations = 0}};
     timing_rules rules = {0.015, 0.15, .blocking = true, .repeat = task.repeat};
-    run.times.setup_seconds = measure(sample_setup, &run, rules).seconds;
+    timing setup = measure(sample_setup, &run, rules);
 
     if (task.routine == SPARSE_ICCG_BATCH && side->loops_over_systems) {
         take_sample(&run);
     }
     rules.blocking = task.routine != SPARSE_SPMV && task.routine != SPARSE_SPTRSV;
-    rules.has_run = solves_to_tolerance(task.routine);
-    if (rules.has_run) {
-        warm_up(&run);
-    }
     timing work = measure(sample_work, &run, rules);
     run.times.columns = run.task.x.cols;
-    run.times.seconds = work.seconds * (double)task.x.cols / (double)run.times.columns;
+    double scale = (double)task.x.cols / (double)run.times.columns;
+    run.times.setup_seconds = setup.seconds;
+    run.times.seconds = scale * work.seconds;
+    run.times.first_seconds = setup.first + scale * work.first;
     run.times.repeats = work.repeats;
     return run.times;
 }

@@ -17,6 +17,7 @@ typedef struct timing_rules {
 
 typedef struct timing {
     double seconds; /* the median */
+    double first;   /* of the very first call */
     int repeats;
 } timing;
 

@@ -108,9 +108,6 @@ static double flops_per_second(egp_context *ctx, egp_type type) {
 void measure_ceilings(bench *b) {
     /* A context of its own, which no setting or replaced operator has touched. */
     backend_choice plain = {.options = b->backend.options};
-    if (!plain.options.backend) {
-        plain.options.backend = b->report.device->backend;
-    }
     egp_context *ctx = open_backend_for(&plain, true);
     b->report.bytes_per_second = bytes_per_second(ctx);
     for (int t = 0; t < b->types.count; t++) {

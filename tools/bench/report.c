@@ -41,10 +41,11 @@ void print_heading(const bench_report *report) {
         return;
     }
     print_preamble(report);
-    printf("\n%-16s %4s %7s %7s %12s %16s %9s", "op", "type", "n", "k", "ms", "rate", "error");
+    printf("\n%-16s %4s %7s %7s %12s %16s %9s %10s", "op", "type", "n", "k", "ms", "rate", "error",
+           "first ms");
     print_builtin_heading(report);
     if (report->peer) {
-        printf(" %12s %7s %10s", "peer ms", "ratio", "peer error");
+        printf(" %12s %7s %10s %10s", "peer ms", "ratio", "peer error", "first ms");
     }
     putchar('\n');
     flush_output();
@@ -79,11 +80,12 @@ static void print_table_row(const bench_report *report, const bench_row *row) {
     }
     printf(" %12.4f", 1e3 * row->ours.seconds);
     print_rate(c, &row->ours);
-    printf(" %9.1e", row->ours.error);
+    printf(" %9.1e %10.2f", row->ours.error, 1e3 * row->ours.first_seconds);
     print_builtin(report, &row->ours);
     if (report->peer && row->theirs.status == EGP_OK) {
-        printf(" %12.4f %7.2f %10.1e", 1e3 * row->theirs.seconds,
-               row->theirs.seconds / row->ours.seconds, row->theirs.error);
+        printf(" %12.4f %7.2f %10.1e %10.2f", 1e3 * row->theirs.seconds,
+               row->theirs.seconds / row->ours.seconds, row->theirs.error,
+               1e3 * row->theirs.first_seconds);
     } else if (report->peer) {
         printf("  peer refused: %s", row->theirs.message);
     }
@@ -116,6 +118,7 @@ json_t *begin_json_row(const bench_report *report, const char *op, egp_type type
                   report->portable, "type", letter, "n", (json_int_t)n, "seconds",
                   json_figure(ours, ours->seconds), "error", json_figure(ours, ours->error),
                   "repeats", ours->repeats, "passed", passed, "format", RESULTS_FORMAT);
+    json_object_set_new(line, "first_seconds", json_figure(ours, ours->first_seconds));
     json_object_update_new(line, describe_machine(report, type));
     const backend_choice *choice = report->backend;
     if (choice->tuning_count > 0) {
@@ -144,6 +147,7 @@ void end_json_row(const bench_report *report, json_t *line, const outcome *ours,
     if (report->peer) {
         json_object_set_new(line, "peer", json_string(report->peer));
         json_object_set_new(line, "peer_seconds", json_figure(theirs, theirs->seconds));
+        json_object_set_new(line, "peer_first_seconds", json_figure(theirs, theirs->first_seconds));
         json_object_set_new(line, "peer_error", json_figure(theirs, theirs->error));
         if (theirs->status != EGP_OK) {
             json_object_set_new(line, "peer_failure", json_string(theirs->message));
@@ -171,9 +175,19 @@ static void print_json_row(const bench_report *report, const bench_row *row) {
     if (c->op->routine == ROUTINE_EIG) {
         json_object_set_new(line, "host", json_boolean(c->host));
         json_object_set_new(line, "standard", json_boolean(c->standard));
-        if (c->reduction != EGP_AUTOMATIC) {
+        if (c->eig.triangle == EGP_UPPER) {
+            json_object_set_new(line, "upper", json_true());
+        }
+        if (c->eig.problem != EGP_AX_LBX) {
+            json_object_set_new(line, "problem", json_integer(c->eig.problem + 1));
+        }
+        if (c->spectrum != RANDOM) {
+            json_object_set_new(line, "spectrum",
+                                json_string(choice_name(SPECTRA, (int)c->spectrum).text));
+        }
+        if (c->eig.reduction != EGP_AUTOMATIC) {
             json_object_set_new(line, "forced_reduction",
-                                json_string(reduction_name(c->reduction)));
+                                json_string(reduction_name(c->eig.reduction)));
         }
     }
     if (c->op->batch) {

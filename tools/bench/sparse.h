@@ -40,7 +40,9 @@ double spmv_bytes(const sparse_case *c);
 /* ---- sparse_ours.c ---- */
 
 /* Eigenport as a side, for one case at a time. */
-sparse_peer our_side(egp_context *ctx, const sparse_op *op);
+sparse_peer our_side(const backend_choice *backend, egp_memory memory, const sparse_op *op);
+/* While it is open. */
+egp_context *our_context(void);
 /* Of its last call. */
 egp_status our_status(void);
 egp_plan_info our_plan(void);

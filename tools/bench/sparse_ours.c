@@ -2,6 +2,7 @@
 #include "bench/sparse.h"
 
 typedef struct side_state {
+    backend_choice backend;
     egp_context *ctx;
     bool unconsolidated;
     egp_plan *plan;
@@ -88,9 +89,26 @@ static void release(void) {
     ours.results = NULL;
 }
 
-sparse_peer our_side(egp_context *ctx, const sparse_op *op) {
-    ours = (side_state){ctx, .unconsolidated = op->unconsolidated};
-    return (sparse_peer){.memory = egp_device(ctx)->memory,
+static const char *open_context(int device, int threads) {
+    (void)device, (void)threads;
+    ours.ctx = open_backend_for(&ours.backend, true);
+    return NULL;
+}
+
+static void close_context(void) {
+    egp_destroy(ours.ctx);
+    ours.ctx = NULL;
+}
+
+egp_context *our_context(void) {
+    return ours.ctx;
+}
+
+sparse_peer our_side(const backend_choice *backend, egp_memory memory, const sparse_op *op) {
+    ours = (side_state){*backend, .unconsolidated = op->unconsolidated};
+    return (sparse_peer){.memory = memory,
+                         .open = open_context,
+                         .close = close_context,
                          .prepare = prepare,
                          .run = run,
                          .synchronize = synchronize,

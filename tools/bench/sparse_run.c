@@ -53,17 +53,30 @@ static double check(egp_context *ctx, const sparse_case *c, const sparse_job *ta
     return error;
 }
 
-/* Leaves the side prepared. */
-static sparse_outcome try_side(egp_context *ctx, const sparse_case *c, const sparse_peer *side,
+static int threads_of(const bench *b) {
+    const egp_device_info *device = b->report.device;
+    return device->memory == EGP_HOST ? device->compute_units : omp_get_max_threads();
+}
+
+/* Leaves the side open and prepared. */
+static sparse_outcome try_side(const bench *b, const sparse_case *c, const sparse_peer *side,
                                sparse_job task, bool profile) {
+    egp_context *ctx = b->ctx;
     task.values = copy_in(ctx, task.values, side->memory);
     task.b = copy_in(ctx, task.b, side->memory);
     task.x = copy_in(ctx, task.x, side->memory);
-    egp_reset_profile(ctx, false);
+    double start = wall_seconds();
+    const char *problem = side->open(b->backend.options.device, threads_of(b));
+    double opening = wall_seconds() - start;
+    if (problem) {
+        fail(EXIT_UNAVAILABLE, "cannot start the peer again: %s", problem);
+    }
     sparse_times times = side->time ? side->time(&task) : time_sparse(side, task);
-    sparse_outcome tried = {{.seconds = times.seconds, .repeats = times.repeats},
+    sparse_outcome tried = {{.seconds = times.seconds,
+                             .first_seconds = opening + times.first_seconds,
+                             .repeats = times.repeats},
                             .setup_seconds = times.setup_seconds};
-    tried.result.plugin_used = replacement_ran(ctx);
+    tried.result.plugin_used = our_context() && replacement_ran(our_context());
     if (times.failure[0]) {
         set_failure(&tried, EGP_DECLINED, times.failure);
     } else {
@@ -74,12 +87,11 @@ static sparse_outcome try_side(egp_context *ctx, const sparse_case *c, const spa
         tried.result.error = check(ctx, c, &task, times.columns);
     }
     if (profile && !times.failure[0]) {
-        egp_reset_profile(ctx, true);
+        egp_reset_profile(our_context(), true);
         side->release();
         if (!side->prepare(&task) && !side->run(&task, &times.iterations) && !side->synchronize()) {
-            tried.result.profile = capture_profile(ctx);
+            tried.result.profile = capture_profile(our_context());
         }
-        egp_reset_profile(ctx, false);
     }
     free_view(ctx, task.values);
     free_view(ctx, task.b);
@@ -91,17 +103,20 @@ static sparse_outcome try_side(egp_context *ctx, const sparse_case *c, const spa
 
 static void run_ours(const bench *b, sparse_row *row) {
     const sparse_case *c = row->what;
-    sparse_peer side = our_side(b->ctx, c->op);
-    use_plugin(b->ctx, b->backend.plugin);
-    row->ours = try_side(b->ctx, c, &side, c->inputs, b->profile);
+    sparse_peer side = our_side(&b->backend, b->report.device->memory, c->op);
+    row->ours = try_side(b, c, &side, c->inputs, b->profile);
     row->ours.result.status = our_status();
     row->plan = our_plan();
     side.release();
+    side.close();
     row->passed = our_status() == EGP_OK && row->ours.result.error <= sparse_error_bound(c);
     if (b->backend.plugin && our_status() == EGP_OK) {
-        use_plugin(b->ctx, NULL);
-        set_builtin(&row->ours.result, try_side(b->ctx, c, &side, c->inputs, false).result);
+        backend_choice plain = b->backend;
+        plain.plugin = NULL;
+        side = our_side(&plain, side.memory, c->op);
+        set_builtin(&row->ours.result, try_side(b, c, &side, c->inputs, false).result);
         side.release();
+        side.close();
     }
 }
 
@@ -136,17 +151,18 @@ static void weigh_variant(sparse_row *row, sparse_outcome tried) {
     }
 }
 
-static void run_theirs(egp_context *ctx, const sparse_peer *side, sparse_row *row) {
+static void run_theirs(const bench *b, const sparse_peer *side, sparse_row *row) {
     sparse_job task = row->what->inputs;
     task.max_seconds = fmax(1, peer_patience * row->ours.result.seconds);
     row->variants = json_object();
     set_failure(&row->theirs, EGP_DECLINED, side->variant(&task) ? "" : "has no such routine");
     for (; side->variant(&task); task.variant++) {
-        sparse_outcome tried = try_side(ctx, row->what, side, task, false);
+        sparse_outcome tried = try_side(b, row->what, side, task, false);
         tried.variant = side->variant(&task);
         if (side->release) {
             side->release();
         }
+        side->close();
         weigh_variant(row, tried);
         if (row->theirs.variant) {
             /* Well past this, no other variant can win. */
@@ -173,7 +189,7 @@ static void run_case(const sparse_bench *s, sparse_case c) {
     /* A peer does not look whether the method suits the matrix. */
     egp_status status = row.ours.result.status;
     if (s->peer && (status == EGP_OK || status == EGP_NO_CONVERGENCE)) {
-        run_theirs(s->options->ctx, s->peer, &row);
+        run_theirs(s->options, s->peer, &row);
     }
     report_row(s->options, &row);
     free_sparse_case(&c);
@@ -263,9 +279,8 @@ void run_sparse(bench *b, int op_count, char **ops) {
     sparse_bench s = {b, NULL, op_count, ops};
     if (b->with_peer) {
         const egp_device_info *device = b->report.device;
-        s.peer = load_sparse_peer(
-            strcmp(device->backend, "cuda") == 0 ? "cusparse" : "petsc", b->backend.options.device,
-            device->memory == EGP_HOST ? device->compute_units : omp_get_max_threads());
+        s.peer = load_sparse_peer(strcmp(device->backend, "cuda") == 0 ? "cusparse" : "petsc",
+                                  b->backend.options.device, threads_of(b));
         b->report.peer = s.peer->name;
     }
     print_sparse_heading(&b->report);

@@ -8,7 +8,8 @@
 #include <stdlib.h>
 
 typedef struct trial {
-    egp_context *ctx;
+    egp_context *ctx;   /* holds and moves the operands */
+    egp_context *timed; /* a new one, unless a peer is timed */
     const peer *peer;
     job work;   /* what the calls are given */
     job saved;  /* beside it, the operands that they overwrite */
@@ -21,11 +22,15 @@ static bool healthy(const trial *t) {
     return t->result.status == EGP_OK;
 }
 
-static void note(trial *t, egp_status status) {
+static void note_on(trial *t, const egp_context *ctx, egp_status status) {
     if (status != EGP_OK && healthy(t)) {
         t->result.status = status;
-        snprintf(t->result.message, sizeof t->result.message, "%s", explain(t->ctx, status));
+        snprintf(t->result.message, sizeof t->result.message, "%s", explain(ctx, status));
     }
+}
+
+static void note(trial *t, egp_status status) {
+    note_on(t, t->ctx, status);
 }
 
 static void note_peer(trial *t, const char *problem) {
@@ -94,7 +99,7 @@ static job results_of(job task) {
 
 static void call(trial *t) {
     if (!t->peer) {
-        note(t, run_eigenport(t->ctx, &t->work, &t->result.solve));
+        note_on(t, t->timed, run_eigenport(t->timed, &t->work, &t->result.solve));
     } else if (!t->staging) {
         note_peer(t, t->peer->run(&t->work));
     } else {
@@ -120,7 +125,7 @@ static double sample(void *data, int calls) {
     if (t->peer) {
         note_peer(t, t->peer->synchronize());
     } else {
-        note(t, egp_synchronize(t->ctx));
+        note_on(t, t->timed, egp_synchronize(t->timed));
     }
     return healthy(t) ? (wall_seconds() - start) / calls : NAN;
 }
@@ -134,9 +139,6 @@ outcome run_trial(verifier *v, trial_options options) {
     if (t.staging) {
         t.staged = clone_job(&t, v->inputs, native);
     }
-    if (t.peer && healthy(&t)) {
-        note_peer(&t, t.peer->prepare(t.staging ? &t.staged : &t.work));
-    }
     job overwritten = memory == EGP_HOST ? v->inputs : t.work;
     if (overwritten.routine != ROUTINE_EIG) {
         overwritten = results_of(overwritten);
@@ -145,26 +147,34 @@ outcome run_trial(verifier *v, trial_options options) {
 
     /* These two wait for their result, and destroy their input. */
     bool blocking = t.work.routine == ROUTINE_EIG || t.work.routine == ROUTINE_POTRF;
-    use_plugin(t.ctx, options.plugin);
-    egp_reset_profile(t.ctx, false);
+    note(&t, egp_synchronize(t.ctx));
+    double start = wall_seconds();
+    if (t.peer) {
+        note_peer(&t, t.peer->open(options.backend.options.device));
+        note_peer(&t, healthy(&t) ? t.peer->prepare(t.staging ? &t.staged : &t.work) : NULL);
+    } else {
+        t.timed = open_backend_for(&options.backend, true);
+    }
+    double opening = wall_seconds() - start;
     timing timed =
         measure(sample, &t, (timing_rules){0.3, 1, options.has_run, blocking, options.repeat});
     t.result.seconds = timed.seconds;
+    t.result.first_seconds = opening + timed.first;
     t.result.repeats = timed.repeats;
-    t.result.plugin_used = replacement_ran(t.ctx);
+    t.result.plugin_used = t.timed && replacement_ran(t.timed);
     job results = clone_job(&t, results_of(t.work), EGP_HOST);
     if (options.profile && healthy(&t)) {
-        egp_reset_profile(t.ctx, true);
+        egp_reset_profile(t.timed, true);
         sample(&t, 1);
-        t.result.profile = capture_profile(t.ctx);
-        egp_reset_profile(t.ctx, false);
+        t.result.profile = capture_profile(t.timed);
     }
-
-    use_plugin(t.ctx, NULL);
 
     /* The check needs the memory. */
     if (t.peer) {
         t.peer->release();
+        t.peer->close();
+    } else {
+        egp_destroy(t.timed);
     }
     if (memory != EGP_HOST) {
         free_job(&t, &t.saved);

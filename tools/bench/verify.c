@@ -112,9 +112,22 @@ static vector then_weigh(egp_view b, vector x) {
     return b.batch ? then_apply(b, GENERAL, EGP_PLAIN, x) : x;
 }
 
-/* The larger of ‖(A X − B X Λ) p‖ / (max |λ| ‖B X p‖) and max |(Xᴴ B X − I) p| / ‖p‖. */
+/* ‖x − y‖ / size, in place of both. */
+static double distance(vector x, vector y, double size) {
+    vector difference = subtract(x, y);
+    double norm = norm_of(difference.values);
+    free(difference.values.data);
+    return norm / size;
+}
+
+static vector copy_of(vector x) {
+    return (vector){converted_copy(x.values, EGP_C64), x.terms};
+}
+
+/* The two sides of the pencil's equation, such as A X p and B X Λ p, and of Xᴴ B X p = p. The third
+ * problem has X Xᴴ p = B p instead. */
 static double probed_error(const job *in, egp_view w, egp_view x, vector p) {
-    vector scaled = {.values = new_matrix(EGP_C64, w.rows, 1)};
+    vector scaled = copy_of(p);
     double largest = 0;
     double error = 0;
     for (int64_t i = 0; i < w.rows; i++) {
@@ -123,19 +136,22 @@ static double probed_error(const job *in, egp_view w, egp_view x, vector p) {
         largest = worse(largest, fabs(value));
         error = i > 0 && value < creal(element(w, i - 1, 0)) ? INFINITY : error;
     }
+    egp_problem problem = in->eig.problem;
     vector xp = times(x, p);
-    vector residual =
-        subtract(times(in->a, xp), then_weigh(in->b, then_apply(x, GENERAL, EGP_PLAIN, scaled)));
-    vector bxp = then_weigh(in->b, xp);
-    error = worse(error, norm_of(residual.values) / (largest * norm_of(bxp.values)));
-    vector back = then_apply(x, GENERAL, EGP_ADJOINT, bxp);
-    double norm = norm_of(p.values);
-    for (int64_t i = 0; i < w.rows; i++) {
-        error = worse(error, cabs(element(back.values, i, 0) - element(p.values, i, 0)) / norm);
-    }
-    free(residual.values.data);
-    free(back.values.data);
-    return error;
+    vector bxp = then_weigh(in->b, copy_of(xp));
+    vector left = times(in->a, problem == EGP_ABX_LX ? bxp : xp);
+    vector right = then_apply(x, GENERAL, EGP_PLAIN, scaled);
+    double size = largest * norm_of((problem == EGP_AX_LBX ? bxp : xp).values);
+    error = worse(error, distance(problem == EGP_BAX_LX ? then_weigh(in->b, left) : left,
+                                  problem == EGP_AX_LBX ? then_weigh(in->b, right) : right, size));
+    bool third = problem == EGP_BAX_LX;
+    vector back = apply(x, GENERAL, EGP_ADJOINT, third ? p : bxp);
+    vector expected = third ? times(in->b, p) : copy_of(p);
+    free(xp.values.data);
+    free(bxp.values.data);
+    size = norm_of(expected.values);
+    return worse(error,
+                 distance(third ? then_apply(x, GENERAL, EGP_PLAIN, back) : back, expected, size));
 }
 
 /* The worst over every pencil. */
@@ -159,8 +175,9 @@ static egp_status pairs_error(const verifier *v, egp_view w, egp_view x, double 
         return EGP_OK;
     }
     accuracy measured;
-    egp_status status =
-        measure_accuracy(v->ctx, (pencil){.a = v->inputs.a, .b = v->inputs.b}, w, x, &measured);
+    egp_status status = measure_accuracy(
+        v->ctx, (pencil){v->inputs.a, v->inputs.b, v->inputs.eig.problem, EGP_LOWER}, w, x,
+        &measured);
     *error = fmax(measured.residual, measured.orthogonality);
     return status;
 }
@@ -172,13 +189,20 @@ static egp_status find_spectrum(verifier *v) {
     v->spectrum_error = INFINITY;
     job task = v->inputs;
     task.c = v->spectrum;
-    egp_status status = task.pencils ? solve_pencils(v->ctx, &task, x, false)
-                                     : egp_eig(v->ctx, a, task.b, task.c, x, NULL, NULL);
+    task.eig = (egp_eig_options){.problem = task.eig.problem};
+    egp_status status = solve_pencils(v->ctx, &task, x, NULL);
     if (status == EGP_OK) {
         status = pairs_error(v, v->spectrum, x, &v->spectrum_error);
     }
     free(x.data);
     return status;
+}
+
+/* With their number and their residuals, that makes them the right ones. */
+static bool keeps_to_interval(const job *results) {
+    return results->eig.range != EGP_INTERVAL ||
+           (creal(element(results->c, 0, 0)) > results->eig.low &&
+            creal(element(results->c, results->count - 1, 0)) <= results->eig.high);
 }
 
 egp_status verify(verifier *v, const job *results, double *error) {
@@ -187,7 +211,9 @@ egp_status verify(verifier *v, const job *results, double *error) {
         return EGP_OK;
     }
     if (results->vectors) {
-        return pairs_error(v, results->c, results->a, error);
+        egp_status status = pairs_error(v, results->c, results->a, error);
+        *error = keeps_to_interval(results) ? *error : INFINITY;
+        return status;
     }
     egp_status status = v->spectrum.data ? EGP_OK : find_spectrum(v);
     int64_t n = results->c.rows;
@@ -215,5 +241,5 @@ double error_bound(const bench_case *c) {
 /* LAPACK finds a subset by inverse iteration, which leaves vectors unorthogonalized at gaps as
  * small as 1e-3 of the norm. A right answer of its own can thus exceed our bound. */
 double peer_error_bound(const bench_case *c) {
-    return (c->op->lowest_tenth ? 10 : 1) * error_bound(c);
+    return (c->op->range != EGP_ALL ? 10 : 1) * error_bound(c);
 }

@@ -124,7 +124,7 @@ static work stage_work(const json_t *result, const bench_op *op, int rank) {
         return (work){0};
     }
     double n = number_at(result, "n");
-    double m = op->values_only ? 0 : op->lowest_tenth ? fmax(floor(n / 10), 1) : n;
+    double m = op->values_only ? 0 : op->range != EGP_ALL ? fmax(floor(n / 10), 1) : n;
     /* A pencil of a batch is read once, and then stays in cache. */
     double elements = stages[rank].n2 / (standard ? 2 : 1) + (op->batch ? 0 : stages[rank].n3 * n);
     double flops = (stages[rank].n3_flops * n + stages[rank].n2m_flops * m) *

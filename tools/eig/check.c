@@ -17,7 +17,7 @@ static void reverse(egp_view a) {
 
 static job copy_problem(pencil input, egp_type type, bool vectors) {
     return (job){ROUTINE_EIG,
-                 .problem = input.problem,
+                 .eig.problem = input.problem,
                  .vectors = vectors,
                  .count = input.a.rows,
                  .a = converted_copy(input.a, type),

@@ -21,7 +21,7 @@ static cusolverDnParams_t parameters;
 static void *device_info, *work, *host_work;
 static int *host_info;
 static size_t work_bytes, host_work_bytes;
-static int lwork;
+static int lwork, found;
 static char name[64], message[64];
 
 static const char *solver_outcome(cusolverStatus_t status) {
@@ -44,6 +44,13 @@ static const char *open_cuda(int device) {
     return problem ? problem : solver_outcome(cusolverDnSetStream(solver, stream));
 }
 
+static void close_cuda(void) {
+    cusolverDnDestroyParams(parameters);
+    cusolverDnDestroy(solver);
+    cublasDestroy(blas);
+    cudaStreamDestroy(stream);
+}
+
 /* Each driver has a twin that takes the same leading arguments, and sizes the workspace. */
 #define DRIVER(real, hermitian, ...)                                                               \
     (sizing ? CALL(type, cusolverDn, real##_bufferSize, hermitian##_bufferSize, solver,            \
@@ -58,27 +65,38 @@ static cusolverEigMode_t mode_of(const job *task) {
     return task->vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
 }
 
+static cublasFillMode_t triangle_of(const job *task) {
+    return task->eig.triangle == EGP_UPPER ? CUBLAS_FILL_MODE_UPPER : lower;
+}
+
 static cusolverStatus_t drive(const job *task, bool sizing, int *info) {
-    static int found;
     egp_type type = matrix_type(task);
-    cusolverEigType_t itype = (cusolverEigType_t)(CUSOLVER_EIG_TYPE_1 + task->problem);
+    cusolverEigType_t itype = (cusolverEigType_t)(CUSOLVER_EIG_TYPE_1 + task->eig.problem);
     cusolverEigMode_t jobz = mode_of(task);
     int n = (int)task->c.rows;
-    int count = (int)task->count;
+    cublasFillMode_t uplo = triangle_of(task);
     void *a = task->a.data;
     void *b = task->b.data;
     void *c = task->c.data;
     if (task->routine == ROUTINE_POTRF) {
         return DRIVER(potrf, potrf, lower, n, c, n);
     }
-    if (count == n) {
-        return b ? DRIVER(sygvd, hegvd, itype, jobz, lower, n, a, n, b, n, c)
-                 : DRIVER(syevd, heevd, jobz, lower, n, a, n, c);
+    if (task->eig.range == EGP_ALL) {
+        return b ? DRIVER(sygvd, hegvd, itype, jobz, uplo, n, a, n, b, n, c)
+                 : DRIVER(syevd, heevd, jobz, uplo, n, a, n, c);
     }
-    return b ? DRIVER(sygvdx, hegvdx, itype, jobz, CUSOLVER_EIG_RANGE_I, lower, n, a, n, b, n, 0, 0,
-                      1, count, &found, c)
-             : DRIVER(syevdx, heevdx, jobz, CUSOLVER_EIG_RANGE_I, lower, n, a, n, 0, 0, 1, count,
-                      &found, c);
+    cusolverEigRange_t range =
+        task->eig.range == EGP_INDEX ? CUSOLVER_EIG_RANGE_I : CUSOLVER_EIG_RANGE_V;
+    double low = task->eig.low;
+    double high = task->eig.high;
+    int first = (int)task->eig.first + 1;
+    int last = (int)task->eig.last + 1;
+    // NOLINTBEGIN(bugprone-narrowing-conversions): the ends are numbers of the matrix's precision
+    return b ? DRIVER(sygvdx, hegvdx, itype, jobz, range, uplo, n, a, n, b, n, low, high, first,
+                      last, &found, c)
+             : DRIVER(syevdx, heevdx, jobz, range, uplo, n, a, n, low, high, first, last, &found,
+                      c);
+    // NOLINTEND(bugprone-narrowing-conversions)
 }
 
 static cusolverStatus_t drive_standard_batch(const job *task, bool sizing) {
@@ -89,13 +107,13 @@ static cusolverStatus_t drive_standard_batch(const job *task, bool sizing) {
     cudaDataType type = types[task->a.type];
     cudaDataType real = types[task->c.type];
     int64_t n = task->a.rows;
-    return sizing
-               ? cusolverDnXsyevBatched_bufferSize(solver, parameters, mode_of(task), lower, n,
-                                                   type, task->a.data, n, real, task->c.data, type,
-                                                   &work_bytes, &host_work_bytes, task->pencils)
-               : cusolverDnXsyevBatched(solver, parameters, mode_of(task), lower, n, type,
-                                        task->a.data, n, real, task->c.data, type, work, work_bytes,
-                                        host_work, host_work_bytes, device_info, task->pencils);
+    return sizing ? cusolverDnXsyevBatched_bufferSize(
+                        solver, parameters, mode_of(task), triangle_of(task), n, type, task->a.data,
+                        n, real, task->c.data, type, &work_bytes, &host_work_bytes, task->pencils)
+                  : cusolverDnXsyevBatched(solver, parameters, mode_of(task), triangle_of(task), n,
+                                           type, task->a.data, n, real, task->c.data, type, work,
+                                           work_bytes, host_work, host_work_bytes, device_info,
+                                           task->pencils);
 }
 
 /* cuSOLVER has no batched driver with B. The loop over pencils does not wait between them. */
@@ -159,6 +177,9 @@ static const char *solve(const job *task) {
     problem = runtime_outcome(cudaMemcpyAsync(
         host_info, device_info, info_count(task) * sizeof(int), cudaMemcpyDeviceToHost, stream));
     problem = problem ? problem : synchronize();
+    if (!problem && task->eig.range != EGP_ALL && found != task->count) {
+        return "cuSOLVER found another number of eigenvalues";
+    }
     for (size_t k = 0; !problem && k < info_count(task); k++) {
         if (host_info[k] != 0) {
             snprintf(message, sizeof message, "cuSOLVER returned info = %d", host_info[k]);
@@ -215,5 +236,6 @@ static const char *run(const job *task) {
     return uses_solver(task) ? solve(task) : blas_outcome(multiply(task));
 }
 
-const peer eigenport_peer = {name, EGP_DEVICE,  open_cuda, prepare,
-                             run,  synchronize, release,   .loops_over_pencils = true};
+const peer eigenport_peer = {name,        EGP_DEVICE, open_cuda,
+                             close_cuda,  prepare,    run,
+                             synchronize, release,    .loops_over_pencils = true};

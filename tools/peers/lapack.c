@@ -33,30 +33,33 @@ static const char *open_lapack(int device) {
     return NULL;
 }
 
+static void close_lapack(void) {}
+
 static const char *outcome(lapack_int info) {
     snprintf(message, sizeof message, "LAPACK returned info = %d", info);
     return info ? message : NULL;
 }
 
 static lapack_int solve_all(const job *task, const workspace *s) {
-    lapack_int itype = (lapack_int)task->problem + 1;
+    lapack_int itype = (lapack_int)task->eig.problem + 1;
     lapack_int n = (lapack_int)task->a.rows;
     lapack_int info = 0;
     const char *jobz = task->vectors ? "V" : "N";
+    const char *uplo = task->eig.triangle == EGP_UPPER ? "U" : "L";
     void *a = task->a.data;
     void *b = task->b.data;
     void *w = task->c.data;
     if (egp_is_complex(task->a.type) && b) {
-        CALL(LAPACK_chegvd, LAPACK_zhegvd, &itype, jobz, "L", &n, a, &n, b, &n, w, s->work,
+        CALL(LAPACK_chegvd, LAPACK_zhegvd, &itype, jobz, uplo, &n, a, &n, b, &n, w, s->work,
              &s->lwork, s->rwork, &s->lrwork, s->iwork, &s->liwork, &info);
     } else if (egp_is_complex(task->a.type)) {
-        CALL(LAPACK_cheevd, LAPACK_zheevd, jobz, "L", &n, a, &n, w, s->work, &s->lwork, s->rwork,
+        CALL(LAPACK_cheevd, LAPACK_zheevd, jobz, uplo, &n, a, &n, w, s->work, &s->lwork, s->rwork,
              &s->lrwork, s->iwork, &s->liwork, &info);
     } else if (b) {
-        CALL(LAPACK_ssygvd, LAPACK_dsygvd, &itype, jobz, "L", &n, a, &n, b, &n, w, s->work,
+        CALL(LAPACK_ssygvd, LAPACK_dsygvd, &itype, jobz, uplo, &n, a, &n, b, &n, w, s->work,
              &s->lwork, s->iwork, &s->liwork, &info);
     } else {
-        CALL(LAPACK_ssyevd, LAPACK_dsyevd, jobz, "L", &n, a, &n, w, s->work, &s->lwork, s->iwork,
+        CALL(LAPACK_ssyevd, LAPACK_dsyevd, jobz, uplo, &n, a, &n, w, s->work, &s->lwork, s->iwork,
              &s->liwork, &info);
     }
     return info;
@@ -78,35 +81,41 @@ static const char *solve_batch(const job *task) {
     return outcome(worst);
 }
 
-static const char *solve_lowest(const job *task, const workspace *s) {
-    lapack_int itype = (lapack_int)task->problem + 1;
+static const char *solve_subset(const job *task, const workspace *s) {
+    lapack_int itype = (lapack_int)task->eig.problem + 1;
     lapack_int n = (lapack_int)task->a.rows;
-    lapack_int first = 1;
-    lapack_int last = (lapack_int)task->count;
+    const char *uplo = task->eig.triangle == EGP_UPPER ? "U" : "L";
+    const char *range = task->eig.range == EGP_INDEX ? "I" : "V";
+    lapack_int first = (lapack_int)task->eig.first + 1;
+    lapack_int last = (lapack_int)task->eig.last + 1;
     lapack_int found = 0;
     lapack_int info = 0;
-    const double zero_bits = 0;
-    const void *zero = &zero_bits; /* the unused interval, and the default tolerance */
+    const double doubles[] = {task->eig.low, task->eig.high, 0};
+    const float singles[] = {(float)task->eig.low, (float)task->eig.high};
+    const void *low = task->c.type == EGP_F32 ? (const void *)&singles[0] : &doubles[0];
+    const void *high = task->c.type == EGP_F32 ? (const void *)&singles[1] : &doubles[1];
+    const void *zero = &doubles[2]; /* the default tolerance */
     void *a = task->a.data;
     void *b = task->b.data;
     void *w = task->c.data;
     if (egp_is_complex(task->a.type) && b) {
-        CALL(LAPACK_chegvx, LAPACK_zhegvx, &itype, "V", "I", "L", &n, a, &n, b, &n, zero, zero,
+        CALL(LAPACK_chegvx, LAPACK_zhegvx, &itype, "V", range, uplo, &n, a, &n, b, &n, low, high,
              &first, &last, zero, &found, w, s->z, &n, s->work, &s->lwork, s->rwork, s->iwork,
              s->ifail, &info);
     } else if (egp_is_complex(task->a.type)) {
-        CALL(LAPACK_cheevx, LAPACK_zheevx, "V", "I", "L", &n, a, &n, zero, zero, &first, &last,
+        CALL(LAPACK_cheevx, LAPACK_zheevx, "V", range, uplo, &n, a, &n, low, high, &first, &last,
              zero, &found, w, s->z, &n, s->work, &s->lwork, s->rwork, s->iwork, s->ifail, &info);
     } else if (b) {
-        CALL(LAPACK_ssygvx, LAPACK_dsygvx, &itype, "V", "I", "L", &n, a, &n, b, &n, zero, zero,
+        CALL(LAPACK_ssygvx, LAPACK_dsygvx, &itype, "V", range, uplo, &n, a, &n, b, &n, low, high,
              &first, &last, zero, &found, w, s->z, &n, s->work, &s->lwork, s->iwork, s->ifail,
              &info);
     } else {
-        CALL(LAPACK_ssyevx, LAPACK_dsyevx, "V", "I", "L", &n, a, &n, zero, zero, &first, &last,
+        CALL(LAPACK_ssyevx, LAPACK_dsyevx, "V", range, uplo, &n, a, &n, low, high, &first, &last,
              zero, &found, w, s->z, &n, s->work, &s->lwork, s->iwork, s->ifail, &info);
     }
     memcpy(a, s->z, (size_t)(task->a.rows * task->count * egp_type_size(task->a.type)));
-    return outcome(info);
+    return info || found == task->count ? outcome(info)
+                                        : "LAPACK found another number of eigenvalues";
 }
 
 /* The documented minimum, plus room for full blocks in every stage. A workspace query would not
@@ -114,7 +123,7 @@ static const char *solve_lowest(const job *task, const workspace *s) {
 static const char *allocate(const job *task, workspace *s) {
     enum { BLOCK = 64 };
     int64_t n = task->a.rows;
-    bool subset = task->count < n;
+    bool subset = task->eig.range != EGP_ALL;
     bool complex_type = egp_is_complex(task->a.type);
     int64_t squares = task->vectors && !subset ? 2 * n * n : 0;
     int64_t lwork = squares + (8 + BLOCK) * (n + 2 * (int64_t)BLOCK);
@@ -129,7 +138,7 @@ static const char *allocate(const job *task, workspace *s) {
     s->rwork = calloc((size_t)s->lrwork, (size_t)egp_type_size(task->c.type));
     s->iwork = calloc((size_t)s->liwork, sizeof(lapack_int));
     s->ifail = calloc((size_t)n, sizeof(lapack_int));
-    s->z = calloc(subset ? (size_t)(n * task->count) : 1, size);
+    s->z = calloc(subset ? (size_t)(n * n) : 1, size); /* an interval may hold any number */
     bool complete = s->work && s->rwork && s->iwork && s->ifail && s->z;
     return complete ? NULL : no_memory;
 }
@@ -234,7 +243,7 @@ static const char *run(const job *task) {
     switch (task->routine) {
     case ROUTINE_EIG:
         return task->pencils > 0            ? solve_batch(task)
-               : task->count < task->a.rows ? solve_lowest(task, held)
+               : task->eig.range != EGP_ALL ? solve_subset(task, held)
                                             : outcome(solve_all(task, held));
     case ROUTINE_POTRF:
         return factor(task);
@@ -252,5 +261,6 @@ static const char *synchronize(void) {
     return NULL;
 }
 
-const peer eigenport_peer = {name, EGP_HOST,    open_lapack, prepare,
-                             run,  synchronize, release,     .loops_over_pencils = false};
+const peer eigenport_peer = {name,         EGP_HOST, open_lapack,
+                             close_lapack, prepare,  run,
+                             synchronize,  release,  .loops_over_pencils = false};

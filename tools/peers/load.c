@@ -51,11 +51,13 @@ static const void *load_symbol(const char *peer_name, const char *symbol) {
 const peer *load_peer(const char *name, int device) {
     const peer *loaded = load_symbol(name, "eigenport_peer");
     require_started(name, loaded->open(device));
+    loaded->close();
     return loaded;
 }
 
 const sparse_peer *load_sparse_peer(const char *name, int device, int threads) {
     const sparse_peer *loaded = load_symbol(name, "eigenport_sparse_peer");
     require_started(name, loaded->open(device, threads));
+    loaded->close();
     return loaded;
 }

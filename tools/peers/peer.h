@@ -6,7 +6,7 @@
 #include <eigenport/operators.h>
 #include <stdlib.h>
 
-/* Symmetric and triangular matrices are held in the lower triangle. */
+/* The operators read the lower triangle of a symmetric or triangular matrix. */
 typedef enum routine {
     ROUTINE_EIG,   /* c = the eigenvalues of (a, b), a = the vectors if wanted; both are lost */
     ROUTINE_SYMV,  /* c = a b */
@@ -23,10 +23,9 @@ typedef enum routine {
 typedef struct job {
     routine routine;
     egp_trans trans;
-    egp_problem problem;
-    egp_reduction reduction; /* a peer has no such choice */
+    egp_eig_options eig; /* a peer has no choice of reduction */
     bool vectors;
-    int64_t count; /* the lowest eigenvalues wanted; c has room for all */
+    int64_t count; /* eigenvalues in the range; c has room for all */
     egp_view a, b, c;
     int64_t pencils; /* of a batch, side by side in a, b and c; else 0 */
 } job;
@@ -51,7 +50,8 @@ static inline void free_host_job(job task) {
 typedef struct peer {
     const char *name; /* with versions, once it is open */
     egp_memory memory;
-    const char *(*open)(int device);
+    const char *(*open)(int device); /* makes its handles */
+    void (*close)(void);
     const char *(*prepare)(const job *task); /* allocates the workspace */
     const char *(*run)(const job *task);     /* may only queue the work */
     const char *(*synchronize)(void);
@@ -62,7 +62,7 @@ typedef struct peer {
 /* What a module exports. */
 EGP_API extern const peer eigenport_peer;
 
-/* Loads and opens "lapack" or "cuda", or fails. */
+/* Loads "lapack" or "cuda", or fails unless it can be opened. */
 const peer *load_peer(const char *name, int device);
 
 #endif

@@ -36,6 +36,7 @@ typedef struct sparse_job {
 typedef struct sparse_times {
     char failure[256]; /* unless it is empty, nothing else holds */
     double setup_seconds, seconds;
+    double first_seconds; /* of both, when they first ran */
     int repeats;
     int64_t iterations; /* summed over the columns that were solved */
     int64_t columns;    /* the first of X, which stand for all in `seconds` */
@@ -47,6 +48,7 @@ typedef struct sparse_peer {
     egp_memory memory;
     bool loops_over_systems; /* so that some of a batch can stand for all */
     const char *(*open)(int device, int threads);
+    void (*close)(void);
     /* The name of the job's variant; NULL past the last. */
     const char *(*variant)(const sparse_job *task);
     const char *(*prepare)(const sparse_job *task); /* all of the set-up, from the upload on */
@@ -60,7 +62,7 @@ typedef struct sparse_peer {
 /* What a module exports. */
 EGP_API extern const sparse_peer eigenport_sparse_peer;
 
-/* Loads and opens "cusparse" or "petsc", or fails. */
+/* Loads "cusparse" or "petsc", or fails unless it can be opened. */
 const sparse_peer *load_sparse_peer(const char *name, int device, int threads);
 
 #endif

@@ -131,6 +131,14 @@ const char *synchronize(void) {
 
 #define DESTROY(function, object) ((object) ? (void)function(object) : (void)0)
 
+void close_libraries(void) {
+    cusparseDestroyMatDescr(general);
+    cusparseDestroy(sparse);
+    cublasDestroy(blas);
+    cudaFreeHost(pinned_coefficients);
+    cudaStreamDestroy(stream);
+}
+
 void release(void) {
     for (int i = 0; i < 2; i++) {
         DESTROY(cusparseSpSV_destroyDescr, s.solves[i].analysis);

@@ -10,6 +10,7 @@ const char *problem(void);
 void give_up(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 const char *open_libraries(int device, int threads);
+void close_libraries(void);
 extern char library_names[64];
 const char *synchronize(void);
 void release(void);

@@ -32,6 +32,8 @@ static const char *open_petsc(int device, int threads) {
     return access(worker, X_OK) == 0 ? NULL : "eigenport-petsc-worker is not beside its module";
 }
 
+static void close_petsc(void) {}
+
 static const char *variant(const sparse_job *task) {
     bool offered = task->routine == SPARSE_SPMV || task->routine == SPARSE_JACOBI ||
                    task->routine == SPARSE_ICCG || task->routine == SPARSE_ILU_GMRES;
@@ -97,5 +99,5 @@ static sparse_times time_job(const sparse_job *task) {
     return times;
 }
 
-const sparse_peer eigenport_sparse_peer = {name, EGP_HOST, .open = open_petsc, .variant = variant,
-                                           .time = time_job};
+const sparse_peer eigenport_sparse_peer = {
+    name, EGP_HOST, .open = open_petsc, .close = close_petsc, .variant = variant, .time = time_job};
