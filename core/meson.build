@@ -16,6 +16,7 @@ configure_file(output: 'config.h', configuration: config)
 core_sources = files(
   'arena.c',
   'context.c',
+  'costs.c',
   'dispatch.c',
   'loader.c',
   'memory.c',
@@ -80,6 +81,7 @@ core_sources = files(
 install_headers('include/eigenport.h')
 install_headers(
   'include/eigenport/backend.h',
+  'include/eigenport/costs.h',
   'include/eigenport/formats.h',
   'include/eigenport/operators.h',
   'include/eigenport/plugin.h',

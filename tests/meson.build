@@ -106,7 +106,7 @@ add_languages('cpp', native: false)
 foreach language, standard : {'c': 'c11', 'cpp': 'c++11'}
   foreach header : [
     'eigenport.h', 'eigenport/sparse.h', 'eigenport/formats.h', 'eigenport/operators.h',
-    'eigenport/backend.h', 'eigenport/plugin.h',
+    'eigenport/backend.h', 'eigenport/plugin.h', 'eigenport/costs.h',
   ]
     test('@0@ as @1@'.format(header, standard), find_program('env'), suite: 'headers',
       args: meson.get_compiler(language).cmd_array() + [

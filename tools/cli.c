@@ -15,9 +15,6 @@
 #include <sys/sysinfo.h>
 #include <time.h>
 
-/* Starting a GPU takes about a second, in which a CPU solves a problem of about this order. */
-enum { GPU_REPAYS_FROM = 1500 };
-
 void (*fail_instead)(int exit_status, const char *message);
 
 void fail(int exit_status, const char *format, ...) {
@@ -198,10 +195,6 @@ void take_backend_option(backend_choice *choice, int option, char *argument) {
     }
 }
 
-bool repays_gpu(int64_t n) {
-    return n >= GPU_REPAYS_FROM;
-}
-
 egp_context_options chosen_options(const backend_choice *choice, bool gpu_repaid) {
     egp_context_options options = choice->options;
     if (!options.backend && choice->plugin) {
@@ -218,10 +211,6 @@ void apply_choice(egp_context *ctx, const backend_choice *choice) {
         require(ctx, egp_set_setting(ctx, choice->tunings[i].name, choice->tunings[i].value));
     }
     use_plugin(ctx, choice->plugin);
-}
-
-egp_context *open_backend(const backend_choice *choice, int64_t n) {
-    return open_backend_for(choice, repays_gpu(n));
 }
 
 egp_context *open_backend_for(const backend_choice *choice, bool gpu_repaid) {

@@ -106,12 +106,9 @@ enum { OPTION_BACKEND = 256, OPTION_DEVICE, OPTION_PORTABLE, OPTION_PLUGIN, OPTI
     "  --tune NAME=VALUE   change a setting that 'eigenport info' lists; may be repeated\n"
 
 void take_backend_option(backend_choice *choice, int option, char *argument);
-/* The context for problems up to order n. */
-egp_context *open_backend(const backend_choice *choice, int64_t n);
-/* The same for work that a GPU's start is known to repay, or not to. */
+/* The context for work that a GPU's start is known to repay, or not to. */
 egp_context *open_backend_for(const backend_choice *choice, bool gpu_repaid);
-/* The parts of those two. */
-bool repays_gpu(int64_t n);
+/* Its two parts. */
 egp_context_options chosen_options(const backend_choice *choice, bool gpu_repaid);
 void apply_choice(egp_context *ctx, const backend_choice *choice);
 /* NULL restores the built-in operators, so that a plug-in does not judge its own results. */

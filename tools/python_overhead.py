@@ -33,7 +33,7 @@ def measure(kind: str, n: int, values_only: bool) -> dict[str, Any]:
     views = [arrays.view(m, F64) for m in (transpose(a), transpose(b), w)]
     views.append(NONE if values_only else arrays.view(x, F64))
     options = EigOptions(triangle=UPPER)
-    backend, device = place = choose(arrays, None, None, repays_gpu=False)
+    backend, device = place = choose(arrays, None, None, gain=0)
     with borrow(place) as context:
         pass  # eigh gets the same one, and so the same workspace
 

@@ -58,12 +58,6 @@ typedef struct attempt {
 /* Writes every output but the sizes. */
 attempt solve(egp_context *ctx, const lapack_driver *driver, const lapack_call *call);
 
-/* ---- costs.c ---- */
-
-bool system_is_faster(const lapack_call *call);
-/* Estimated, with transfers. Negative where the CPU wins. */
-double seconds_saved_by_gpu(egp_type type, const lapack_call *call);
-
 /* ---- route.c ---- */
 
 /* False if the call is left, with its inputs intact, to the next library's driver. */

@@ -2,6 +2,7 @@
  * those if it fails with its inputs intact. */
 #include "dropin.h"
 
+#include <eigenport/costs.h>
 #include <fcntl.h>
 #include <fenv.h>
 #include <omp.h>
@@ -10,7 +11,8 @@
 #include <stdlib.h>
 
 enum {
-    GPU_START_SECONDS = 1,
+    LEAST_ORDER = 16,          /* below it, a call's fixed cost of some 5 µs shows */
+    LEAST_SUBSET_ORDER = 48,   /* below it, bisection and inverse iteration win */
     QUEUE_FOR_GPU_FROM = 1024, /* order; a smaller problem takes the CPU if the GPU is busy */
     NEW_TEAM_FROM = 200,       /* order that repays starting threads */
     CPU_BYTES_KEPT = 64 << 20, /* between calls, by each calling thread */
@@ -29,7 +31,7 @@ static struct {
 static struct {
     pthread_mutex_t lock;
     egp_context *ctx;
-    double seconds_missed; /* that it would have saved so far */
+    double gain_missed; /* so far, for want of it */
     bool was_started, is_unusable;
 } gpu = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -51,7 +53,7 @@ static void enter_child(void) {
     process.is_child = true;
     pthread_mutex_init(&gpu.lock, NULL);
     gpu.is_unusable |= gpu.was_started;
-    gpu.seconds_missed = 0;
+    gpu.gain_missed = 0;
 }
 
 static void read_environment(void) {
@@ -81,6 +83,14 @@ static void note(const job *task, const char *who, const char *failure) {
 }
 
 /* ---- Backends ---- */
+
+static bool is_subset(const lapack_call *call) {
+    return call->range && !is_flag(call->range, 'A');
+}
+
+static bool system_is_faster(const lapack_call *call) {
+    return *call->n < (is_subset(call) ? LEAST_SUBSET_ORDER : LEAST_ORDER);
+}
 
 static egp_status try_on(egp_context *ctx, job *task) {
     const attempt done = solve(ctx, task->driver, task->call);
@@ -124,15 +134,18 @@ static void open_gpu(void) {
 /* As in renting skis: it is started once the time that it would have saved, with this call's,
  * equals its price. Whatever follows, that loses at most one start's time. */
 static void try_gpu(job *task) {
-    const double saving =
-        process.backend ? GPU_START_SECONDS : seconds_saved_by_gpu(task->driver->type, task->call);
-    const bool waits = process.backend || *task->call->n >= QUEUE_FOR_GPU_FROM;
-    if (saving <= 0 || is_forced("cpu") ||
+    const lapack_call *call = task->call;
+    const double gain = process.backend
+                            ? 1
+                            : egp_eig_gpu_gain(task->driver->type, *call->n, 1, call->itype != NULL,
+                                               is_flag(call->jobz, 'V') && !is_subset(call));
+    const bool waits = process.backend || *call->n >= QUEUE_FOR_GPU_FROM;
+    if (gain <= 0 || is_forced("cpu") ||
         (waits ? pthread_mutex_lock : pthread_mutex_trylock)(&gpu.lock) != 0) {
         return;
     }
-    gpu.seconds_missed += saving;
-    if (!gpu.ctx && !gpu.is_unusable && gpu.seconds_missed >= GPU_START_SECONDS) {
+    gpu.gain_missed += gain;
+    if (!gpu.ctx && !gpu.is_unusable && gpu.gain_missed >= 1) {
         open_gpu();
     }
     if (gpu.ctx && !gpu.is_unusable) {

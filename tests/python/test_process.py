@@ -12,7 +12,8 @@ from pathlib import Path
 
 import eigenport
 import numpy as np
-from eigenport import _arrays, _contexts, _dense, _library, _sparse
+from eigenport import _arrays, _contexts, _library, _sparse
+from eigenport._library import F64
 from problems import membrane, pencil
 
 ROOT = Path(__file__).parents[2]
@@ -70,8 +71,16 @@ def test_parent_and_child_solve_after_a_fork():
 
 
 def test_a_gpu_is_sought_only_where_it_repays():
-    assert [_dense.repays_gpu(n) for n in (1499, 1500)] == [False, True]
-    assert [_dense.repays_gpu(32, (count,)) for count in (100, 20_000)] == [False, True]
+    library = _library.library
+    dense, sparse = library.egp_eig_gpu_gain, library.egp_sparse_gpu_gain
+    callers = library.omp_get_max_threads()
+    for threads, n, rows in (1, 2400, 350_000), (16, 4400, 900_000):
+        library.omp_set_num_threads(threads)
+        assert dense(F64, 32, 1, True, True) < 0 < dense(F64, n - 100, 1, True, True) < 1
+        assert dense(F64, n, 1, True, False) < 1 < dense(F64, n, 1, True, True)
+        assert dense(F64, 1024, 4, True, True) < 1 < dense(F64, 1024, 1000, True, True)
+        assert sparse(rows // 2, 7 * rows // 2, 1) < 1 < sparse(rows, 7 * rows, 1)
+    library.omp_set_num_threads(callers)
     eigenport.release_memory()
     for options in {}, {"device": 0}, {"backend": "reference"}:
         assert eigenport.eigh([[2]], eigvals_only=True, **options) == [2]

@@ -276,9 +276,9 @@ static void run_dense(bench *b, int op_count, char **ops) {
     for (int i = 0; i < op_count; i++) {
         batches |= find_op(ops[i])->batch;
     }
-    start_backend(b, batches || b->orders.count == 0
-                         ? open_backend_for(&b->backend, true)
-                         : open_backend(&b->backend, largest_item(&b->orders)));
+    enum { GPU_FROM_ORDER = 1500 };
+    start_backend(b, open_backend_for(&b->backend, batches || b->orders.count == 0 ||
+                                                       largest_item(&b->orders) >= GPU_FROM_ORDER));
     if (b->with_peer) {
         bool cuda = strcmp(b->report.device->backend, "cuda") == 0;
         b->peer = load_peer(cuda ? "cuda" : "lapack", b->backend.options.device);

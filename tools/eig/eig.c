@@ -6,6 +6,7 @@
 #include "formats/writers.h"
 #include "profile.h"
 
+#include <eigenport/costs.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -280,6 +281,11 @@ void open_pencil(pencil_files *files, const request *r, int count, char **paths)
     files->type = working_type(r->precision, a->type, b->type);
 }
 
+double gpu_gain(const request *r, const pencil_files *files, int64_t pencils) {
+    return egp_eig_gpu_gain(files->type, files->a.rows, pencils, files->has_b,
+                            !r->values_only && r->solve.range == EGP_ALL);
+}
+
 int eig_command(int argc, char **argv) {
     request r = parse_request(argc, argv);
     output *vectors = r.vectors_path ? begin_output(r.vectors_path) : NULL;
@@ -288,7 +294,7 @@ int eig_command(int argc, char **argv) {
     if (files.a.is_stack) {
         return solve_stack(&r, &files, vectors);
     }
-    egp_context *ctx = open_backend(&r.backend, files.a.rows);
+    egp_context *ctx = open_backend_for(&r.backend, gpu_gain(&r, &files, 1) >= 1);
     require_room(ctx, &r, files.type, files.a.rows, 1 + files.has_b);
 
     pencil input = {read_hermitian(&files.a, "A", files.type), egp_none(),

@@ -35,6 +35,8 @@ void report_condition(egp_eig_result result, int64_t n);
 /* The library's message, with the command's names for its options. Valid until the next call. */
 const char *in_command_terms(const char *message);
 int64_t most_pairs(const request *r, int64_t n);
+/* egp_eig_gpu_gain of so many of the files' pencils. */
+double gpu_gain(const request *r, const pencil_files *files, int64_t pencils);
 void require_room(egp_context *ctx, const request *r, egp_type type, int64_t n, int files);
 
 /* ---- stack.c ---- */
@@ -54,7 +56,6 @@ typedef struct stack {
 } stack;
 
 egp_view new_batch(egp_type type, int64_t rows, int64_t cols, int64_t count);
-bool stack_repays_gpu(const pencil_files *files);
 double bytes_per_pencil(const request *r, const pencil_files *files);
 stack load_stack(egp_context *ctx, const request *r, pencil_files *files, int64_t first,
                  int64_t count);

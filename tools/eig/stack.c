@@ -33,13 +33,6 @@ static void report_failure(stack *s, int64_t k, int exit_status, const char *cau
     s->exit_status = (int)larger(s->exit_status, exit_status);
 }
 
-bool stack_repays_gpu(const pencil_files *files) {
-    /* Below this order, a pencil's time on a CPU goes more as n² than as n³. */
-    enum { CUBIC_FROM = 256 };
-    double n = (double)files->a.rows;
-    return repays_gpu((int64_t)cbrt((double)files->a.members * n * n * (n + CUBIC_FROM)));
-}
-
 /* A flawed member gets a NaN, so that the solver refuses it too. */
 static egp_view read_members(stack *s, matrix_file *file, const char *name, egp_type type) {
     int64_t n = file->rows, count = s->w.batch;
@@ -197,7 +190,7 @@ void free_stack(const stack *s) {
 }
 
 int solve_stack(const request *r, pencil_files *files, output *vectors) {
-    egp_context *ctx = open_backend_for(&r->backend, stack_repays_gpu(files));
+    egp_context *ctx = open_backend_for(&r->backend, gpu_gain(r, files, files->a.members) >= 1);
     stack s = load_stack(ctx, r, files, 0, files->a.members);
     egp_reset_profile(ctx, r->profile);
     double start = wall_seconds();

@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* About so many times as long as egp_eig on the CPU do ELPA and ScaLAPACK take. */
+enum { ENGINE_SLOWDOWN = 3 };
+
 /* A peak, with its element and the opposite one. */
 typedef struct finding {
     peak peak;
@@ -87,7 +90,8 @@ int share_pencil(const request *r, pencil_files *files, output *vectors) {
     egp_mpi_engine engine = (egp_mpi_engine)r->engine;
     bool may_gather = engine == EGP_MPI_AUTOMATIC || engine == EGP_MPI_GATHERED;
     egp_view w = new_matrix(egp_real_type(type), most_pairs(r, n), 1);
-    egp_mpi_team *team = open_team(&r->backend, may_gather && repays_gpu(n));
+    egp_mpi_team *team =
+        open_team(&r->backend, may_gather ? ENGINE_SLOWDOWN * gpu_gain(r, files, 1) : 0);
     egp_mpi_matrix a = read_hermitian_blocks(team, &files->a, "A", type), b = {0}, x = {0};
     if (files->has_b) {
         b = read_hermitian_blocks(team, &files->b, "B", type);

@@ -76,8 +76,10 @@ void require_team(const egp_mpi_team *team, egp_status status) {
     }
 }
 
-egp_mpi_team *open_team(const backend_choice *choice, bool gpu_repaid) {
-    egp_context_options options = chosen_options(choice, gpu_repaid);
+egp_mpi_team *open_team(const backend_choice *choice, double gain) {
+    keep_step();
+    MPI_Allreduce(MPI_IN_PLACE, &gain, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    egp_context_options options = chosen_options(choice, gain >= 1);
     egp_mpi_team *team = NULL;
     keep_step();
     egp_status status = egp_mpi_create(&team, MPI_COMM_WORLD, &options);

@@ -18,7 +18,8 @@ void keep_step(void);
 /* What is written to stderr between these two appears in the order of the ranks. */
 void hold_reports(void);
 void release_reports(void);
-egp_mpi_team *open_team(const backend_choice *choice, bool gpu_repaid);
+/* `gain` is this rank's gpu_gain. All take a GPU if one of them would. */
+egp_mpi_team *open_team(const backend_choice *choice, double gain);
 void require_team(const egp_mpi_team *team, egp_status status);
 /* The memory of this rank, taken to be like the others of its node. */
 void require_node_memory(double bytes, const char *purpose);

@@ -1,8 +1,8 @@
 /* From files to the operands of a sparse problem, and to the backend that suits them. */
 #include "sparse/command.h"
 
+#include <eigenport/costs.h>
 #include <inttypes.h>
-#include <omp.h>
 
 /* The first of the largest, where NaN counts as +Inf. */
 static int64_t find_largest(egp_view values) {
@@ -60,11 +60,6 @@ egp_view read_columns(matrix_file *file, const char *name, egp_type type) {
     return converted(b, type);
 }
 
-/* A 3-D problem takes about 3 ∛n iterations of 2.5 passes over the entries. Memory, which limits
- * them, feeds a core about 1e9 entries a second, and t cores about √t times as many. */
 egp_context *open_sparse_backend(const backend_choice *choice, egp_csr a, int64_t vectors) {
-    const double gpu_start_seconds = 1;
-    double visits = 7.5 * cbrt((double)a.rows) * (double)a.entries * (double)vectors;
-    double cpu_seconds = visits / (1e9 * sqrt(omp_get_max_threads()));
-    return open_backend_for(choice, cpu_seconds > gpu_start_seconds);
+    return open_backend_for(choice, egp_sparse_gpu_gain(a.rows, a.entries, vectors) >= 1);
 }

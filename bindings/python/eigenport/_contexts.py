@@ -55,7 +55,7 @@ def borrow(place: Place) -> Context:
     return Context(place)
 
 
-def choose(arrays: Arrays, backend: str | None, device: int | None, repays_gpu: bool) -> Place:
+def choose(arrays: Arrays, backend: str | None, device: int | None, gain: float) -> Place:
     """Device arrays are solved where they are, and host arrays where the command would."""
     if backend == "auto":
         backend = None
@@ -63,7 +63,7 @@ def choose(arrays: Arrays, backend: str | None, device: int | None, repays_gpu: 
         if device not in (None, arrays.index):
             raise ValueError(f"the arrays are on device {arrays.index}, not on device {device}")
         return backend or arrays.backend, arrays.index
-    if backend is None and device is None and not repays_gpu:
+    if backend is None and device is None and gain < 1:
         return "cpu", 0
     return backend, device or 0
 

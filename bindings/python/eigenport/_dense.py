@@ -51,12 +51,6 @@ if TYPE_CHECKING:
 RESULT = np.dtype(EigResult)
 
 
-def repays_gpu(n: int, stack: Sequence[int] = ()) -> bool:
-    """Whether a CPU would take longer than the second in which a GPU starts."""
-    work = prod(stack) * n * n * (n + 256) if stack else n**3
-    return work >= 1500**3
-
-
 def order_of(name: str, shape: Sequence[int]) -> int:
     if len(shape) < 2 or shape[-1] != shape[-2]:
         raise ValueError(f"{name} must be a square matrix, not of shape {tuple(shape)}")
@@ -122,7 +116,8 @@ def factor(
             triangle=triangle(lower, transposed), drop_tolerance=drop_tol, condense=condense
         )
         handle, result = c_void_p(), EigResult()
-        with borrow(choose(arrays, backend, device, repays_gpu(n))) as context:
+        gain = library.egp_eig_gpu_gain(working, n, 1, True, True)
+        with borrow(choose(arrays, backend, device, gain)) as context:
             view = arrays.view(b, working, transposed)
             arrays.export(b, context.stream)
             status = library.egp_factor_b(context.handle, view, options, handle, result)
@@ -159,6 +154,7 @@ class Call:
         b: Form | None,
         given: tuple[int, bool] | None,  # a Factor's type, and whether it read the transpose
         lower: bool,
+        eigvals_only: bool,
         type: int,
         by_index: Sequence[int] | None,
         by_value: Sequence[float] | None,
@@ -188,7 +184,8 @@ class Call:
         self.options.drop_tolerance, self.options.condense = drop_tol, condense
         room, count = set_range(self.options, n, by_index, by_value), prod(self.stack)
         self.may_find_fewer = bool(by_value or drop_tol or condense or given)
-        self.repays_gpu = repays_gpu(n, self.stack)
+        all_vectors = not (eigvals_only or by_index or by_value)
+        self.gain = library.egp_eig_gpu_gain(self.type, n, count, bool(b), all_vectors)
         self.w_shape, self.x_shape = (*self.stack, room), (*self.stack, room, n)
         self.w = (room, 1, max(room, 1), count, room)
         self.x = (n, room, max(n, 1), count, n * room)
@@ -296,6 +293,7 @@ def eigh(
             None if b is None else arrays.form(b),
             given._reading if given else None,
             bool(lower),
+            bool(eigvals_only),
             type,
             None if subset_by_index is None else tuple(map(index, subset_by_index)),
             None if subset_by_value is None else tuple(map(float, subset_by_value)),
@@ -315,7 +313,7 @@ def eigh(
         of_x = NONE if x is None else View(arrays.address(x), *call.x, working, memory)
         results = call.results()
         solver = library.egp_eig_batch if call.stack else library.egp_eig
-        with borrow(choose(arrays, backend, device, call.repays_gpu)) as context:
+        with borrow(choose(arrays, backend, device, call.gain)) as context:
             of_a = View(arrays.export(a, context.stream), *a_layout, working, memory)
             status = (library.egp_eig_factored if given else solver)(
                 context.handle, of_a, of_b, of_w, of_x, call.options, results

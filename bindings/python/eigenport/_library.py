@@ -1,4 +1,4 @@
-"""eigenport.h and eigenport/sparse.h, for ctypes, which releases the GIL during each call."""
+"""The library's public headers, for ctypes, which releases the GIL during each call."""
 
 import os
 from ctypes import (
@@ -147,6 +147,8 @@ declare("egp_destroy", None, handle)
 declare("egp_message", c_char_p, handle)
 declare("egp_stream", c_void_p, handle)
 declare("egp_synchronize", c_int, handle)
+declare("egp_eig_gpu_gain", c_double, c_int, c_int64, c_int64, c_bool, c_bool)
+declare("egp_sparse_gpu_gain", c_double, c_int64, c_int64, c_int64)
 declare("egp_eig", c_int, handle, View, View, View, View, eig_options, eig_result)
 declare("egp_eig_batch", c_int, handle, View, View, View, View, eig_options, eig_result)
 declare("egp_factor_b", c_int, handle, View, eig_options, new_handle, eig_result)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from ctypes import c_void_p
-from math import sqrt
 from typing import Any, Protocol
 
 from ._arrays import NUMPY, Array, Arrays, arrays_of, transpose, working_type
@@ -54,9 +53,8 @@ class Matrix:
         return Csr(self.rows, self.cols, self.entries, *addresses, type, own.memory)
 
     def place(self, arrays: Arrays, backend: str | None, device: int | None, vectors: int) -> Place:
-        """The command's estimate of whether a CPU would take longer than a GPU does to start."""
-        visits = 7.5 * self.rows ** (1 / 3) * self.entries * vectors
-        return choose(arrays, backend, device, visits > 1e9 * sqrt(library.omp_get_max_threads()))
+        gain = library.egp_sparse_gpu_gain(self.rows, self.entries, vectors)
+        return choose(arrays, backend, device, gain)
 
 
 def real_type(first: Array, second: Array) -> int:
