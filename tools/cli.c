@@ -116,10 +116,8 @@ choice_word choice_name(const char *choices, int index) {
 }
 
 double parse_positive(const char *option, const char *text) {
-    char word[64];
     double value = 0;
-    if (snprintf(word, sizeof word, "%s", text) >= (int)sizeof word ||
-        !parse_number(word, &value) || !isfinite(value) || value <= 0) {
+    if (!parse_number(text, &value) || !isfinite(value) || value <= 0) {
         fail(EXIT_BAD_INPUT, "%s takes a number above 0, not '%s'", option, text);
     }
     return value;

@@ -32,7 +32,7 @@ static const char help[] =
     "  --profile           time each stage and operator\n" PRECISION_HELP REDUCTION_HELP
         BACKEND_HELP;
 
-static double parse_bound(char *text) {
+static double parse_bound(const char *text) {
     double value = 0;
     if (!parse_number(text, &value) || isnan(value)) {
         fail(EXIT_BAD_INPUT, "--interval takes numbers, -inf or inf, not '%s'", text);

@@ -92,7 +92,9 @@ static inline bool raise_peak(peak *top, peak p) {
 /* As find_flaw, from the largest element, and the one that differs most from its opposite. */
 complaint judge_elements(const matrix_file *file, const char *name, egp_type type,
                          matrix_entry largest, matrix_entry worst, double complex opposite);
-/* Why the file's matrix a is not finite, Hermitian and in the type's range. */
+/* Whether the file's matrix a is finite, Hermitian and in the type's range. */
+bool is_flawless(const matrix_file *file, egp_view a, egp_type type);
+/* Why one is not. */
 complaint find_flaw(const matrix_file *file, const char *name, egp_view a, egp_type type);
 /* Reads and closes the file, whose matrix must be finite, Hermitian and in the type's range. */
 egp_view read_hermitian(matrix_file *file, const char *name, egp_type type);

@@ -1,34 +1,77 @@
 /* Turns a file into a matrix that the solver may take one triangle of. */
 #include "cli.h"
 #include "eig/eig.h"
+#include "formats/transpose.h"
 
-typedef struct survey {
-    peak size, asymmetry;
-} survey;
+/* Dropping a triangle must change the matrix no more than the solve itself may. */
+static bool is_nearly_hermitian(const matrix_file *file, egp_type type, double size,
+                                double asymmetry) {
+    return asymmetry <= size * accuracy_bound(is_single(type) ? type : file->type, file->rows);
+}
 
-static survey survey_matrix(egp_view a) {
-    survey all = {0};
-#pragma omp parallel for schedule(dynamic) if (a.rows * a.cols > PARALLEL_FROM)
-    for (int64_t top = 0; top < a.rows; top += ROW_TILE) {
-        survey tile = {0};
-        int64_t end = smaller(top + ROW_TILE, a.rows);
-        for (int64_t j = 0; j < end; j++) {
-            for (int64_t i = larger(top, j); i < end; i++) {
-                double complex lower = element(a, i, j);
-                double complex upper = element(a, j, i);
-                raise_peak(&tile.size, (peak){largest_part(lower), i, j});
-                raise_peak(&tile.size, (peak){largest_part(upper), j, i});
-                raise_peak(&tile.asymmetry, (peak){largest_part(lower - conj(upper)), i, j});
-            }
+/* ---- Whether there is a flaw, at the speed of memory ---- */
+
+/* The largest real or imaginary part of A and of A − Aᴴ. */
+typedef struct extremes {
+    double size, asymmetry;
+} extremes;
+
+/* Both are real views, in which every other row holds imaginary parts if `paired`. */
+static inline extremes compare_parts(egp_view a, egp_view t, egp_type type, bool paired) {
+    a.type = t.type = type; /* a constant, so that the loop is compiled for it */
+    double size = 0, asymmetry = 0, nan = 0;
+    for (int64_t j = 0; j < t.cols; j++) {
+#pragma omp simd reduction(max : size, asymmetry) reduction(+ : nan)
+        for (int i = 0; i < (int)t.rows; i++) {
+            double x = creal(element(a, i, j)), y = creal(element(t, i, j));
+            double gap = fabs(x - (1 - 2 * (i & paired)) * y);
+            double larger_part = fabs(x) > fabs(y) ? fabs(x) : fabs(y);
+            size = larger_part > size ? larger_part : size;
+            asymmetry = gap > asymmetry ? gap : asymmetry;
+            nan += 0 * gap;
         }
-#pragma omp critical
-        {
-            raise_peak(&all.size, tile.size);
-            raise_peak(&all.asymmetry, tile.asymmetry);
-        }
+    }
+    return (extremes){size, worse(asymmetry, nan)};
+}
+
+static egp_view as_parts(egp_view a) {
+    int parts = 1 + egp_is_complex(a.type);
+    return egp_host_matrix(egp_real_type(a.type), parts * a.rows, a.cols, a.data, parts * a.ld);
+}
+
+/* The tiles from (j, j) down, beside their opposites. */
+static extremes survey_band(egp_view a, int64_t j) {
+    extremes all = {0};
+    tile room;
+    for (int64_t i = j; i < a.rows; i += TILE) {
+        egp_view t = as_parts(transposed_tile(a, j, i, &room));
+        egp_view lower = as_parts(egp_block(a, i, j, 0, 0));
+        extremes e = is_single(a.type) ? compare_parts(lower, t, EGP_F32, egp_is_complex(a.type))
+                                       : compare_parts(lower, t, EGP_F64, egp_is_complex(a.type));
+        all = (extremes){worse(all.size, e.size), worse(all.asymmetry, e.asymmetry)};
     }
     return all;
 }
+
+static extremes survey_bands(egp_view a) {
+    double size = 0, asymmetry = 0;
+#pragma omp parallel for schedule(dynamic)                                                         \
+    reduction(max                                                                                  \
+              : size, asymmetry) if (a.rows * a.cols > PARALLEL_FROM)
+    for (int64_t j = 0; j < a.cols; j += TILE) {
+        extremes e = survey_band(a, j);
+        size = worse(size, e.size);
+        asymmetry = worse(asymmetry, e.asymmetry);
+    }
+    return (extremes){size, asymmetry};
+}
+
+bool is_flawless(const matrix_file *file, egp_view a, egp_type type) {
+    extremes e = a.cols <= TILE ? survey_band(a, 0) : survey_bands(a);
+    return is_in_range(file, e.size, type) && is_nearly_hermitian(file, type, e.size, e.asymmetry);
+}
+
+/* ---- Which flaw, and where ---- */
 
 static matrix_entry entry_at(egp_view a, int64_t i, int64_t j) {
     return (matrix_entry){i, j, element(a, i, j)};
@@ -37,10 +80,8 @@ static matrix_entry entry_at(egp_view a, int64_t i, int64_t j) {
 complaint judge_elements(const matrix_file *file, const char *name, egp_type type,
                          matrix_entry largest, matrix_entry worst, double complex opposite) {
     complaint range = check_range(file, name, largest, type);
-    /* Dropping a triangle must change the matrix no more than the solve itself may. */
-    double bound = accuracy_bound(is_single(type) ? type : file->type, file->rows);
-    if (range.text[0] ||
-        largest_part(worst.value - conj(opposite)) <= largest_part(largest.value) * bound) {
+    if (range.text[0] || is_nearly_hermitian(file, type, largest_part(largest.value),
+                                             largest_part(worst.value - conj(opposite)))) {
         return range;
     }
     bool on_diagonal = worst.row == worst.col;
@@ -52,10 +93,17 @@ complaint judge_elements(const matrix_file *file, const char *name, egp_type typ
 }
 
 complaint find_flaw(const matrix_file *file, const char *name, egp_view a, egp_type type) {
-    survey found = survey_matrix(a);
-    peak size = found.size, worst = found.asymmetry;
-    if (size.value == 0) {
-        return (complaint){""};
+    peak size = {0}, worst = {0};
+    for (int64_t top = 0; top < a.rows; top += ROW_TILE) {
+        int64_t end = smaller(top + ROW_TILE, a.rows);
+        for (int64_t j = 0; j < end; j++) {
+            for (int64_t i = larger(top, j); i < end; i++) {
+                double complex lower = element(a, i, j), upper = element(a, j, i);
+                raise_peak(&size, (peak){largest_part(lower), i, j});
+                raise_peak(&size, (peak){largest_part(upper), j, i});
+                raise_peak(&worst, (peak){largest_part(lower - conj(upper)), i, j});
+            }
+        }
     }
     return judge_elements(file, name, type, entry_at(a, size.row, size.col),
                           entry_at(a, worst.row, worst.col), element(a, worst.col, worst.row));
@@ -63,6 +111,8 @@ complaint find_flaw(const matrix_file *file, const char *name, egp_view a, egp_t
 
 egp_view read_hermitian(matrix_file *file, const char *name, egp_type type) {
     egp_view a = read_matrix(file);
-    require_no_complaint(find_flaw(file, name, a, type));
+    if (!is_flawless(file, a, type)) {
+        require_no_complaint(find_flaw(file, name, a, type));
+    }
     return converted(a, type);
 }

@@ -41,9 +41,9 @@ static egp_view read_members(stack *s, matrix_file *file, const char *name, egp_
     require_read(file, npy_read_members(file, s->first, members));
     close_matrix_file(file);
     for (int64_t k = 0; k < count; k++) {
-        complaint flaw = find_flaw(file, name, egp_member(members, k), type);
-        if (flaw.text[0]) {
-            report_failure(s, k, EXIT_BAD_INPUT, flaw.text);
+        if (!is_flawless(file, egp_member(members, k), type)) {
+            report_failure(s, k, EXIT_BAD_INPUT,
+                           find_flaw(file, name, egp_member(members, k), type).text);
             s->reported[k] = true;
             set_element(egp_member(members, k), 0, 0, NAN);
         }
@@ -154,8 +154,9 @@ void print_stack(const stack *s, int64_t widest) {
             fill_with_nan(w, 0);
         }
         fputs(k > 0 ? "\n" : "", stdout);
-        print_values(w);
+        append_values(w);
     }
+    flush_output();
 }
 
 egp_view padded_vectors(const stack *s, int64_t widest) {

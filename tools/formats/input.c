@@ -70,22 +70,22 @@ void require_no_complaint(complaint found) {
     }
 }
 
+bool is_in_range(const matrix_file *file, double size, egp_type type) {
+    bool narrowed = is_single(type) && !is_single(file->type);
+    return narrowed ? size == 0 || (size >= FLT_MIN && size <= FLT_MAX) : isfinite(size);
+}
+
 complaint check_range(const matrix_file *file, const char *name, matrix_entry largest,
                       egp_type type) {
     double size = largest_part(largest.value);
+    if (is_in_range(file, size, type)) {
+        return (complaint){""};
+    }
     description it = describe(file, name, largest);
     if (!isfinite(size)) {
         return complain("%.700s: %s is not finite (%s)", file->path, it.text, index_base(file));
     }
-    bool narrowed = is_single(type) && !is_single(file->type);
-    if (narrowed && size > 0 && (size > FLT_MAX || size < FLT_MIN)) {
-        return complain(
-            "%.700s: the largest element, %s, %s single precision (%s); use --precision double",
-            file->path, it.text, size > 1 ? "overflows" : "underflows", index_base(file));
-    }
-    return (complaint){""};
-}
-
-void require_range(const matrix_file *file, const char *name, matrix_entry largest, egp_type type) {
-    require_no_complaint(check_range(file, name, largest, type));
+    return complain(
+        "%.700s: the largest element, %s, %s single precision (%s); use --precision double",
+        file->path, it.text, size > 1 ? "overflows" : "underflows", index_base(file));
 }

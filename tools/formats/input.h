@@ -11,8 +11,8 @@ void open_square(matrix_file *file, const char *path);
 void open_squares(matrix_file *file, const char *path);
 /* Reads and closes the file, into a new dense matrix of the file's type. */
 egp_view read_matrix(matrix_file *file);
-/* The matrix with this largest element must be finite, and in the type's range. */
-void require_range(const matrix_file *file, const char *name, matrix_entry largest, egp_type type);
+/* Whether a matrix whose largest element has this size is finite, and in the type's range. */
+bool is_in_range(const matrix_file *file, double size, egp_type type);
 
 /* What is wrong with an input; empty if nothing is. */
 typedef struct complaint {
@@ -21,7 +21,7 @@ typedef struct complaint {
 
 complaint complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void require_no_complaint(complaint found);
-/* What require_range would fail with. */
+/* Why it is not in range. */
 complaint check_range(const matrix_file *file, const char *name, matrix_entry largest,
                       egp_type type);
 

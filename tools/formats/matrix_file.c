@@ -1,14 +1,20 @@
 #include "formats/matrix_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { NPY_FIRST_BYTE = 0x93, MOST_DEFLATE_RATIO = 1032, STREAM_BUFFER = 1 << 17 };
+/* An array without elements takes no room in a file, but each of its columns or members costs. */
+enum { LONGEST_EMPTY_ARRAY = 1 << 16 };
+/* One thread's share of a long read, which is mostly the cost of fresh pages. */
+enum { SLICE_BYTES = 1 << 22 };
 
 bool refuse(matrix_file *file, const char *format, ...) {
     char cause[256];
@@ -42,15 +48,31 @@ static bool stream_is_sound(matrix_file *file) {
                                          : "the gzip data is damaged");
 }
 
+/* Fails without a word, and then leaves the stream where it was. */
+static bool read_in_slices(matrix_file *file, char *to, int64_t bytes) {
+    const off_t start = gztell(file->stream);
+    bool whole = true;
+#pragma omp parallel for schedule(dynamic) reduction(&& : whole)
+    for (int64_t at = 0; at < bytes; at += SLICE_BYTES) {
+        int64_t length = smaller(SLICE_BYTES, bytes - at);
+        whole = whole && pread(file->descriptor, to + at, (size_t)length, start + at) == length;
+    }
+    return whole && gzseek(file->stream, bytes, SEEK_CUR) >= 0;
+}
+
 bool read_bytes(matrix_file *file, void *to, size_t wanted, size_t *count) {
-    *count = gzfread(to, 1, wanted, file->stream);
+    bool sliced =
+        wanted > SLICE_BYTES && gzdirect(file->stream) && read_in_slices(file, to, (int64_t)wanted);
+    *count = sliced ? wanted : gzfread(to, 1, wanted, file->stream);
     return stream_is_sound(file);
 }
 
 static bool open_array(matrix_file *file, const char *path) {
-    *file = (matrix_file){.path = path, .stream = gzopen(path, "rb")};
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    *file = (matrix_file){.path = path, .members = 1, .descriptor = descriptor};
     struct stat status;
-    if (!file->stream || stat(path, &status) != 0) {
+    if (descriptor < 0 || !(file->stream = gzdopen(descriptor, "rb")) ||
+        fstat(descriptor, &status) != 0) {
         return refuse(file, "%s", strerror(errno));
     }
     gzbuffer(file->stream, STREAM_BUFFER);
@@ -62,7 +84,12 @@ static bool open_array(matrix_file *file, const char *path) {
     file->most_bytes = S_ISREG(status.st_mode) ? (double)status.st_size : INFINITY;
     file->most_bytes *= gzdirect(file->stream) ? 1 : MOST_DEFLATE_RATIO;
     file->is_npy = first == NPY_FIRST_BYTE;
-    return file->is_npy ? npy_read_header(file) : mm_read_header(file);
+    if (!(file->is_npy ? npy_read_header(file) : mm_read_header(file))) {
+        return false;
+    }
+    return smaller(smaller(file->rows, file->cols), file->members) > 0 ||
+           larger(larger(file->rows, file->cols), file->members) <= LONGEST_EMPTY_ARRAY ||
+           refuse(file, "declares an empty array with a dimension above %d", LONGEST_EMPTY_ARRAY);
 }
 
 static bool refuse_vector(matrix_file *file) {
@@ -101,7 +128,7 @@ bool read_csr(matrix_file *file, egp_csr *a) {
 
 void close_matrix_file(matrix_file *file) {
     gzclose(file->stream);
-    free(file->mm.buffer);
+    free(file->mm.block.bytes);
     file->stream = NULL;
-    file->mm.buffer = NULL;
+    file->mm.block.bytes = NULL;
 }

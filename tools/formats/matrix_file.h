@@ -12,14 +12,20 @@
 typedef enum mm_field { MM_REAL, MM_DOUBLE, MM_INTEGER, MM_COMPLEX, MM_PATTERN } mm_field;
 typedef enum mm_symmetry { MM_GENERAL, MM_SYMMETRIC, MM_HERMITIAN, MM_SKEW } mm_symmetry;
 
+typedef struct text_block {
+    char *bytes;
+    char *start, *end; /* whole lines that have not been taken */
+    char *filled;      /* from `end` to here lies the start of another */
+    bool ends_file, overflows;
+} text_block;
+
 typedef struct mm_state {
     bool coordinate;
     mm_field field;
     mm_symmetry symmetry;
-    int64_t entries, entries_read;
+    int64_t entries, entries_read, bytes_read;
     int64_t row, col; /* of an array's next entry */
-    char *buffer;
-    size_t start, end; /* its unread part */
+    text_block block;
 } mm_state;
 
 typedef struct npy_state {
@@ -39,6 +45,7 @@ typedef struct matrix_file {
     char message[1024];
 
     gzFile stream;
+    int descriptor;
     double most_bytes; /* that the stream can hold; infinite for a pipe */
     int64_t line;      /* the last one read, from 1; 0 where no line is to blame */
     mm_state mm;
@@ -56,8 +63,8 @@ bool open_matrix_file(matrix_file *file, const char *path);
 bool open_matrix_or_vector(matrix_file *file, const char *path);
 /* The same, where a stack is welcome too. */
 bool open_matrix_or_stack(matrix_file *file, const char *path);
-/* Fills the batch a with members `first` to first + a.batch − 1 of a stack, once per opening. In C
- * order the others are skipped; in Fortran order they pass through a small buffer. */
+/* Fills the batch a, which has no gaps, with the square members `first` to first + a.batch − 1 of a
+ * stack, once per opening. */
 bool npy_read_members(matrix_file *file, int64_t first, egp_view a);
 /* For a caller that reads the data itself. Each column of raw holds the file's bytes for a column
  * of a, or in C order a row, from `first` on. They may be changed. */

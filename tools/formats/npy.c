@@ -1,12 +1,13 @@
 /* Reads NumPy's .npy format, versions 1 to 3 (numpy.lib.format). */
 #include "formats/matrix_file.h"
+#include "formats/transpose.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { LONGEST_HEADER = 1 << 16 };
+enum { LONGEST_HEADER = 1 << 16, BUFFER_BYTES = 1 << 20 };
 
 static bool read_exactly(matrix_file *file, void *to, size_t wanted, const char *part) {
     size_t count = 0;
@@ -172,24 +173,29 @@ static void order_bytes(npy_state npy, egp_view raw) {
 /* Each column of raw is a column of the matrix, or in C order a row, from `first` on. */
 typedef void line_taker(npy_state npy, egp_view raw, int64_t first, void *matrix);
 
-static void place(npy_state npy, egp_view raw, int64_t first, void *matrix) {
-    egp_view a = *(const egp_view *)matrix;
-    int64_t rows = npy.fortran_order ? raw.rows : raw.cols;
-    int64_t cols = npy.fortran_order ? raw.cols : raw.rows;
-    egp_view to =
-        npy.fortran_order ? egp_block(a, 0, first, rows, cols) : egp_block(a, first, 0, rows, cols);
-#pragma omp parallel for if (rows * cols > PARALLEL_FROM)
-    for (int64_t j = 0; j < cols; j++) {
-        for (int64_t i = 0; i < rows; i++) {
+/* The elements of each line from `skipped` on go into a. */
+typedef struct dense_target {
+    egp_view a;
+    int64_t skipped;
+} dense_target;
+
+static void place(npy_state npy, egp_view raw, int64_t first, void *target) {
+    const dense_target t = *(const dense_target *)target;
+    egp_view to = npy.fortran_order ? egp_block(t.a, 0, first, t.a.rows, raw.cols)
+                                    : egp_block(t.a, first, 0, raw.cols, t.a.cols);
+#pragma omp parallel for if (to.rows * to.cols > PARALLEL_FROM)
+    for (int64_t j = 0; j < to.cols; j++) {
+        for (int64_t i = 0; i < to.rows; i++) {
             set_element(to, i, j,
-                        npy.fortran_order ? decode(npy, raw, i, j) : decode(npy, raw, j, i));
+                        npy.fortran_order ? decode(npy, raw, t.skipped + i, j)
+                                          : decode(npy, raw, t.skipped + j, i));
         }
     }
 }
 
 void npy_place_lines(npy_state npy, egp_view raw, int64_t first, egp_view a) {
     order_bytes(npy, raw);
-    place(npy, raw, first, &a);
+    place(npy, raw, first, &(dense_target){.a = a});
 }
 
 static void list_nonzeros(npy_state npy, egp_view raw, int64_t first, void *list) {
@@ -204,41 +210,48 @@ static void list_nonzeros(npy_state npy, egp_view raw, int64_t first, void *list
     }
 }
 
-/* Some members of a stack: those from `first` on, in the batch a. */
-typedef struct selection {
-    egp_view a;
-    int64_t first;
-} selection;
-
-/* In C order a line is one row of one member; in Fortran order, one element of every member. */
-static void place_members(npy_state npy, egp_view raw, int64_t first, void *chosen) {
-    const selection *s = chosen;
-    for (int64_t line = 0; line < raw.cols; line++) {
-        int64_t i = (first + line) % s->a.rows;
-        int64_t outer = (first + line) / s->a.rows;
-        for (int64_t k = 0; npy.fortran_order && k < s->a.batch; k++) {
-            set_element(egp_member(s->a, k), i, outer, decode(npy, raw, s->first + k, line));
-        }
-        for (int64_t j = 0; !npy.fortran_order && j < s->a.cols; j++) {
-            set_element(egp_member(s->a, outer), i, j, decode(npy, raw, j, line));
-        }
+/* The next lines of the file, which `take` sees as columns or else as rows. */
+static bool read_lines(matrix_file *file, bool as_columns, int64_t length, int64_t lines,
+                       line_taker *take, void *matrix) {
+    if (length == 0 || lines == 0) {
+        return true;
     }
-}
-
-static bool read_lines(matrix_file *file, int64_t length, int64_t lines, line_taker *take,
-                       void *matrix) {
     npy_state npy = file->npy;
-    size_t line_bytes = (size_t)(length * npy.size);
-    void *buffer = calloc((size_t)smaller(ROW_TILE, lines) * line_bytes + 1, 1);
+    npy.fortran_order = as_columns;
+    int64_t line_bytes = length * npy.size;
+    int64_t run = smaller(larger(BUFFER_BYTES / line_bytes, as_columns ? 1 : ROW_TILE), lines);
+    void *buffer = calloc((size_t)run, (size_t)line_bytes);
     bool sound = buffer || refuse(file, "no memory");
-    for (int64_t first = 0; sound && length > 0 && first < lines; first += ROW_TILE) {
+    for (int64_t first = 0; sound && first < lines; first += run) {
         egp_view raw =
-            egp_host_matrix(file->type, length, smaller(ROW_TILE, lines - first), buffer, length);
-        sound = read_exactly(file, buffer, (size_t)raw.cols * line_bytes, "data");
-        order_bytes(npy, raw);
-        take(npy, raw, first, matrix);
+            egp_host_matrix(file->type, length, smaller(run, lines - first), buffer, length);
+        sound = read_exactly(file, buffer, (size_t)(raw.cols * line_bytes), "data");
+        if (sound) {
+            order_bytes(npy, raw);
+            take(npy, raw, first, matrix);
+        }
     }
     free(buffer);
+    return sound;
+}
+
+/* The next elements of the file are those of a, in its own order. */
+static bool read_columns(matrix_file *file, egp_view a) {
+    npy_state npy = file->npy;
+    if ((npy.kind == 'f' || npy.kind == 'c') && npy.size == egp_type_size(a.type) && !npy.swapped &&
+        a.ld == a.rows) {
+        return read_exactly(file, a.data, (size_t)(a.rows * a.cols * npy.size), "data");
+    }
+    return read_lines(file, true, a.rows, a.cols, place, &(dense_target){.a = a});
+}
+
+/* In C order they arrive as their transposes. */
+static bool read_squares(matrix_file *file, egp_view a) {
+    bool sound =
+        read_columns(file, egp_host_matrix(a.type, a.rows, a.cols * a.batch, a.data, a.ld));
+    if (sound) {
+        transpose_in_place(a);
+    }
     return sound;
 }
 
@@ -249,34 +262,32 @@ static bool expect_end(matrix_file *file) {
            (extra == 0 || refuse(file, "holds more data than its header declares"));
 }
 
-static bool read_whole(matrix_file *file, line_taker *take, void *matrix) {
-    bool by_columns = file->npy.fortran_order;
-    return read_lines(file, by_columns ? file->rows : file->cols,
-                      by_columns ? file->cols : file->rows, take, matrix) &&
-           expect_end(file);
-}
-
 bool npy_read_members(matrix_file *file, int64_t first, egp_view a) {
-    selection chosen = {a, first};
     int64_t elements = file->rows * file->cols;
-    if (file->npy.fortran_order) {
-        return read_lines(file, file->members, elements, place_members, &chosen) &&
-               expect_end(file);
+    if (file->npy.fortran_order) { /* a line is one element of every member */
+        dense_target flat = {egp_host_matrix(a.type, elements, a.batch, a.data, elements), first};
+        return read_lines(file, false, file->members, elements, place, &flat) && expect_end(file);
     }
     if (first > 0 && gzseek(file->stream, first * elements * file->npy.size, SEEK_CUR) < 0) {
         return refuse(file, "cannot skip to member %" PRId64, first);
     }
-    return read_lines(file, file->cols, a.batch * file->rows, place_members, &chosen) &&
-           (first + a.batch < file->members || expect_end(file));
+    return read_squares(file, a) && (first + a.batch < file->members || expect_end(file));
 }
 
 bool npy_read_dense(matrix_file *file, egp_view a) {
-    return read_whole(file, place, &a);
+    bool sound = file->npy.fortran_order ? read_columns(file, a)
+                 : a.rows == a.cols
+                     ? read_squares(file, a)
+                     : read_lines(file, false, a.cols, a.rows, place, &(dense_target){.a = a});
+    return sound && expect_end(file);
 }
 
 bool npy_read_csr(matrix_file *file, egp_csr *a) {
     entry_list list = {0};
-    bool sound = read_whole(file, list_nonzeros, &list);
+    bool by_columns = file->npy.fortran_order;
+    bool sound = read_lines(file, by_columns, by_columns ? file->rows : file->cols,
+                            by_columns ? file->cols : file->rows, list_nonzeros, &list) &&
+                 expect_end(file);
     if (sound) {
         *a = csr_from_entries(&list, file->rows, file->cols);
     }

@@ -1,12 +1,16 @@
 #include "formats/writers.h"
 
 #include "cli.h"
+#include "formats/number.h"
+#include "formats/transpose.h"
 
 #include <float.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* ---- .npy ---- */
 
 static void write_header(output *out, egp_type type, bool fortran_order, const char *shape) {
     /* Magic, version 1.0, and the dictionary's length, which aligns the data to 128 bytes. */
@@ -41,20 +45,17 @@ void write_npy(output *out, egp_view a) {
     write_elements(out, a);
 }
 
-void to_c_order(egp_view a, egp_view rows) {
-    for (int64_t i = 0; i < a.rows; i++) {
-        for (int64_t j = 0; j < a.cols; j++) {
-            set_element(rows, j, i, element(a, i, j));
-        }
-    }
-}
-
 void write_npy_stack(output *out, egp_view a) {
     write_npy_header(out, a, true);
-    egp_view rows = new_matrix(a.type, a.cols, a.rows);
-    for (int64_t k = 0; k < a.batch; k++) {
-        to_c_order(egp_member(a, k), rows);
-        write_elements(out, rows);
+    int64_t run = smaller(PARALLEL_FROM / (a.rows * a.cols + 1) + 1, a.batch);
+    egp_view rows = new_matrix(a.type, a.cols, a.rows * run);
+    for (int64_t first = 0; first < a.batch; first += run) {
+        int64_t count = smaller(run, a.batch - first);
+        for (int64_t k = 0; k < count; k++) {
+            transpose_into(egp_member(a, first + k),
+                           egp_block(rows, 0, k * a.rows, a.cols, a.rows));
+        }
+        write_elements(out, egp_block(rows, 0, 0, a.cols, a.rows * count));
     }
     free(rows.data);
 }
@@ -66,37 +67,103 @@ static void write_npy_vector(output *out, egp_view x) {
     write_elements(out, x);
 }
 
+/* ---- Matrix Market ---- */
+
+/* Each of these returns the end of what it wrote. */
+static char *put_number(char *text, double value, int digits, char separator) {
+    text = format_number(text, value, digits);
+    *text = separator;
+    return text + 1;
+}
+
+static char *put_index(char *text, int64_t index) {
+    char *end = text;
+    for (int64_t rest = ++index; rest > 0; rest /= 10) {
+        end++;
+    }
+    for (char *at = end; at > text; index /= 10) {
+        *--at = (char)('0' + index % 10);
+    }
+    *end = ' ';
+    return end + 1;
+}
+
 /* As the type holds it, so that a seed gives one matrix in every format. */
-static double rounded(egp_type type, double value) {
-    return is_single(type) ? (float)value : value;
+static char *put_value(char *text, egp_type type, double complex value) {
+    value = is_single(type) ? (float complex)value : value;
+    if (egp_is_complex(type)) {
+        text = put_number(text, creal(value), DBL_DECIMAL_DIG, ' ');
+    }
+    return put_number(text, egp_is_complex(type) ? cimag(value) : creal(value), DBL_DECIMAL_DIG,
+                      '\n');
+}
+
+/* Writes at most one line for each position from `first` to end − 1. */
+typedef char *line_maker(char *text, const void *matrix, int64_t first, int64_t end);
+
+/* The digits take longest, so threads share them. */
+static void write_lines(output *out, int64_t positions, line_maker *make, const void *matrix) {
+    enum { RUN = 1 << 13, LONGEST_LINE = 4 * LONGEST_NUMBER };
+#pragma omp parallel if (positions > PARALLEL_FROM)
+    {
+        char *text = new_array(RUN, LONGEST_LINE);
+#pragma omp for ordered schedule(static, 1)
+        for (int64_t first = 0; first < positions; first += RUN) {
+            char *end = make(text, matrix, first, smaller(first + RUN, positions));
+#pragma omp ordered
+            write_output(out, text, (size_t)(end - text));
+        }
+        free(text);
+    }
+}
+
+static bool is_banded(const recipe *matrix) {
+    return matrix->bandwidth < matrix->rows - 1;
+}
+
+/* Positions run down each column of the band, from the diagonal. */
+static char *band_lines(char *text, const void *data, int64_t first, int64_t end) {
+    const recipe *matrix = data;
+    for (int64_t k = first; k < end; k++) {
+        int64_t j = k / (matrix->bandwidth + 1), i = j + k % (matrix->bandwidth + 1);
+        if (i < matrix->rows) {
+            text = is_banded(matrix) ? put_index(put_index(text, i), j) : text;
+            text = put_value(text, matrix->type, recipe_element(matrix, i, j));
+        }
+    }
+    return text;
 }
 
 void write_matrix_market(output *out, const recipe *matrix) {
-    egp_type type = matrix->type;
     int64_t n = matrix->rows;
     int64_t width = matrix->bandwidth;
-    bool banded = width < n - 1;
     print_output(out, "%%%%MatrixMarket matrix %s %s\n%" PRId64 " %" PRId64,
-                 banded ? "coordinate" : "array",
-                 egp_is_complex(type) ? "complex hermitian" : "real symmetric", n, n);
-    if (banded) {
+                 is_banded(matrix) ? "coordinate" : "array",
+                 egp_is_complex(matrix->type) ? "complex hermitian" : "real symmetric", n, n);
+    if (is_banded(matrix)) {
         print_output(out, " %" PRId64, n * (width + 1) - width * (width + 1) / 2);
     }
     print_output(out, "\n");
-    for (int64_t j = 0; j < n; j++) {
-        for (int64_t i = j; i < smaller(j + width + 1, n); i++) {
-            double complex value = recipe_element(matrix, i, j);
-            if (banded) {
-                print_output(out, "%" PRId64 " %" PRId64 " ", i + 1, j + 1);
-            }
-            double re = rounded(type, creal(value));
-            if (egp_is_complex(type)) {
-                print_output(out, "%.17g %.17g\n", re, rounded(type, cimag(value)));
-            } else {
-                print_output(out, "%.17g\n", re);
-            }
+    write_lines(out, n * (width + 1), band_lines, matrix);
+}
+
+typedef struct stored_part {
+    egp_csr a;
+    bool lower_only;
+} stored_part;
+
+static char *csr_lines(char *text, const void *data, int64_t first, int64_t end) {
+    const stored_part *part = data;
+    const egp_csr a = part->a;
+    for (int64_t k = first, i = row_of_entry(a, first); k < end; k++) {
+        while (k >= a.starts[i + 1]) {
+            i++;
+        }
+        if (!part->lower_only || a.columns[k] <= i) {
+            text = put_value(put_index(put_index(text, i), a.columns[k]), a.type, csr_value(a, k));
         }
     }
+    return text;
 }
 
 void write_coordinates(output *out, egp_csr a, bool symmetric) {
@@ -109,24 +176,15 @@ void write_coordinates(output *out, egp_csr a, bool symmetric) {
     print_output(
         out, "%%%%MatrixMarket matrix coordinate real %s\n%" PRId64 " %" PRId64 " %" PRId64 "\n",
         symmetric ? "symmetric" : "general", a.rows, a.cols, entries);
-    /* Printing the digits takes longest, so threads share it. */
-    enum { RUN = 1 << 13, LONGEST_LINE = 64 };
-#pragma omp parallel for ordered schedule(static, 1) if (a.entries > PARALLEL_FROM)
-    for (int64_t first = 0; first < a.entries; first += RUN) {
-        char *text = new_array(RUN, LONGEST_LINE);
-        size_t length = 0;
-        int64_t i = row_of_entry(a, first);
-        for (int64_t k = first; k < smaller(first + RUN, a.entries); k++) {
-            i = k < a.starts[i + 1] ? i : row_of_entry(a, k);
-            if (!symmetric || a.columns[k] <= i) {
-                length += (size_t)snprintf(text + length, LONGEST_LINE, "%" PRId64 " %d %.17g\n",
-                                           i + 1, a.columns[k] + 1, csr_value(a, k));
-            }
-        }
-#pragma omp ordered
-        write_output(out, text, length);
-        free(text);
+    write_lines(out, a.entries, csr_lines, &(stored_part){a, symmetric});
+}
+
+static char *array_lines(char *text, const void *data, int64_t first, int64_t end) {
+    const egp_view *a = data;
+    for (int64_t k = first; k < end; k++) {
+        text = put_value(text, a->type, element(*a, k % a->rows, k / a->rows));
     }
+    return text;
 }
 
 void write_columns(output *out, egp_view a, bool is_vector) {
@@ -136,17 +194,21 @@ void write_columns(output *out, egp_view a, bool is_vector) {
     }
     print_output(out, "%%%%MatrixMarket matrix array real general\n%" PRId64 " %" PRId64 "\n",
                  a.rows, a.cols);
-    for (int64_t j = 0; j < a.cols; j++) {
-        for (int64_t i = 0; i < a.rows; i++) {
-            print_output(out, "%.17g\n", creal(element(a, i, j)));
-        }
+    write_lines(out, a.rows * a.cols, array_lines, &a);
+}
+
+/* ---- Standard output ---- */
+
+void append_values(egp_view w) {
+    int digits = is_single(w.type) ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG;
+    for (int64_t i = 0; i < w.rows; i++) {
+        char line[LONGEST_NUMBER];
+        char *end = put_number(line, creal(element(w, i, 0)), digits, '\n');
+        (void)fwrite(line, 1, (size_t)(end - line), stdout);
     }
 }
 
 void print_values(egp_view w) {
-    int digits = is_single(w.type) ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG;
-    for (int64_t i = 0; i < w.rows; i++) {
-        printf("%.*g\n", digits, creal(element(w, i, 0)));
-    }
+    append_values(w);
     flush_output();
 }

@@ -7,6 +7,8 @@
 
 /* A real column on standard output, one a line, with enough digits to read back exactly. */
 void print_values(egp_view w);
+/* The same without flushing, for one column of many. */
+void append_values(egp_view w);
 enum { NPY_HEADER_BYTES = 128 };
 /* What the next two write before the elements; a's data is not read. */
 void write_npy_header(output *out, egp_view a, bool is_stack);
@@ -14,8 +16,6 @@ void write_npy_header(output *out, egp_view a, bool is_stack);
 void write_npy(output *out, egp_view a);
 /* A batch on the host, with the shape (members, rows, columns), in C order. */
 void write_npy_stack(output *out, egp_view a);
-/* Fills `rows`, which has the transposed shape, with a in C order. */
-void to_c_order(egp_view a, egp_view rows);
 /* The lower triangle of a Hermitian matrix: as an array, or as coordinates if it is banded. */
 void write_matrix_market(output *out, const recipe *matrix);
 /* As Matrix Market coordinates: only the lower triangle, if the matrix is symmetric. */

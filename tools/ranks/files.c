@@ -1,4 +1,5 @@
 /* Each rank's part of a .npy file, by MPI-IO. */
+#include "formats/transpose.h"
 #include "formats/writers.h"
 #include "ranks/ranks.h"
 
@@ -203,7 +204,7 @@ void write_members(const char *path, output *vectors, egp_view x, int64_t first,
     for (int64_t k = 0; k < x.batch; k += run) {
         int64_t count = smaller(run, x.batch - k);
         for (int64_t i = 0; i < count; i++) {
-            to_c_order(egp_member(x, k + i), egp_member(rows, i));
+            transpose_into(egp_member(x, k + i), egp_member(rows, i));
         }
         for (int64_t at = 0; at < count * each; at += BYTES_AT_ONCE) {
             int64_t bytes = smaller(BYTES_AT_ONCE, count * each - at);

@@ -94,35 +94,15 @@ void free_csr(egp_csr a) {
 
 /* ---- From entries in any order ---- */
 
-static void make_room(entry_list *list, int64_t count) {
+void reserve_entries(entry_list *list, int64_t count) {
     require_entries((double)count);
-    list->room = smaller(2 * count + 1024, EGP_MAX_EXTENT);
-    size_t bytes = (size_t)list->room * sizeof *list->entries;
-    require_memory((double)bytes, "the matrix");
-    void *grown = realloc(list->entries, bytes);
-    if (!grown) {
-        fail(EXIT_UNAVAILABLE, "no memory for the matrix");
+    list->room = smaller(larger(count, 2 * list->count), EGP_MAX_EXTENT);
+    struct listed_entry *grown = new_array(list->room, sizeof *grown);
+    if (list->count > 0) {
+        memcpy(grown, list->entries, (size_t)list->count * sizeof *grown);
     }
+    free(list->entries);
     list->entries = grown;
-}
-
-void add_entry(entry_list *list, int64_t row, int64_t col, double value) {
-    if (list->count == list->room) {
-        make_room(list, list->count + 1);
-    }
-    list->entries[list->count++] = (struct listed_entry){(int32_t)row, (int32_t)col, value};
-}
-
-void move_entries(entry_list *list, entry_list *more) {
-    if (list->count + more->count > list->room) {
-        make_room(list, list->count + more->count);
-    }
-    if (more->count > 0) {
-        memcpy(list->entries + list->count, more->entries,
-               (size_t)more->count * sizeof *more->entries);
-    }
-    list->count += more->count;
-    more->count = 0;
 }
 
 /* The least step from one column of a row to the next, or 1. */

@@ -49,9 +49,16 @@ typedef struct entry_list {
     double mirror; /* unless 0, each A(i, j) off the diagonal also gives A(j, i) = mirror A(i, j) */
 } entry_list;
 
-void add_entry(entry_list *list, int64_t row, int64_t col, double value);
-/* Moves them all from `more` to the end of the list. */
-void move_entries(entry_list *list, entry_list *more);
+/* Makes room for that many in all. */
+void reserve_entries(entry_list *list, int64_t count);
+
+static inline void add_entry(entry_list *list, int64_t row, int64_t col, double value) {
+    if (list->count == list->room) {
+        reserve_entries(list, list->count + 1);
+    }
+    list->entries[list->count++] = (struct listed_entry){(int32_t)row, (int32_t)col, value};
+}
+
 /* EGP_F64, with sorted columns, duplicates summed and zeros kept. Empties the list. */
 egp_csr csr_from_entries(entry_list *list, int64_t rows, int64_t cols);
 

@@ -36,7 +36,7 @@ egp_csr read_sparse(matrix_file *file, const char *name, egp_type type) {
     if (a.entries > 0) {
         int64_t k = find_largest(csr_values(a));
         matrix_entry largest = {row_of_entry(a, k), a.columns[k], csr_value(a, k)};
-        require_range(file, name, largest, type);
+        require_no_complaint(check_range(file, name, largest, type));
     }
     convert_csr(&a, type);
     return a;
@@ -55,7 +55,8 @@ egp_view read_columns(matrix_file *file, const char *name, egp_type type) {
     egp_view b = read_matrix(file);
     if (b.rows > 0) {
         int64_t k = find_largest(b);
-        require_range(file, name, (matrix_entry){k % b.rows, k / b.rows, element(b, k, 0)}, type);
+        matrix_entry largest = {k % b.rows, k / b.rows, element(b, k, 0)};
+        require_no_complaint(check_range(file, name, largest, type));
     }
     return converted(b, type);
 }

@@ -1,0 +1,20 @@
+/* Between C order and Fortran order, on the host. Nothing is conjugated. */
+#ifndef EIGENPORT_TOOLS_TRANSPOSE_H
+#define EIGENPORT_TOOLS_TRANSPOSE_H
+
+#include "element.h"
+
+enum { TILE = 64 };
+
+/* Room for TILE × TILE elements of any type. The odd length spreads a row over the cache. */
+typedef struct tile {
+    double complex elements[TILE * (TILE + 1)];
+} tile;
+
+/* The transpose of the tile of a that starts at (row, col), which lies in `room`. */
+egp_view transposed_tile(egp_view a, int64_t row, int64_t col, tile *room);
+void transpose_into(egp_view a, egp_view t);
+/* Each member of a batch of square matrices. */
+void transpose_in_place(egp_view a);
+
+#endif
