@@ -39,7 +39,7 @@ int launched_ranks(void);
 int run_on_ranks(int argc, char **argv);
 #define OWN_JOB_HINT "if each rank has a job of its own, set EIGENPORT_MPI=0"
 
-/* ---- Options ---- */
+/* ---- options.c ---- */
 
 /* getopt_long that serves --help, which each table lists as 'h', and fails on a bad option. */
 int next_option(int argc, char **argv, const struct option *options, const char *help);
@@ -64,7 +64,6 @@ char *split_pair(const char *option, char *text, char separator, const char *for
 
 typedef enum precision { FROM_FILES, SINGLE, DOUBLE } precision;
 
-precision parse_precision(const char *text);
 /* For a problem whose files have the types a and b. */
 egp_type working_type(precision wanted, egp_type a, egp_type b);
 
@@ -81,7 +80,22 @@ typedef struct backend_choice {
     } tunings[MAX_TUNINGS];
 } backend_choice;
 
-enum { OPTION_BACKEND = 256, OPTION_DEVICE, OPTION_PORTABLE, OPTION_PLUGIN, OPTION_TUNE };
+/* What eig, solve and modes all take. */
+typedef struct run_options {
+    backend_choice backend;
+    precision precision;
+    bool profile;
+} run_options;
+
+enum {
+    OPTION_BACKEND = 256,
+    OPTION_DEVICE,
+    OPTION_PORTABLE,
+    OPTION_PLUGIN,
+    OPTION_TUNE,
+    OPTION_PRECISION,
+    OPTION_PROFILE
+};
 
 // clang-format off
 #define BACKEND_OPTIONS                                   \
@@ -90,12 +104,15 @@ enum { OPTION_BACKEND = 256, OPTION_DEVICE, OPTION_PORTABLE, OPTION_PLUGIN, OPTI
     {"portable", no_argument, NULL, OPTION_PORTABLE},     \
     {"plugin", required_argument, NULL, OPTION_PLUGIN},   \
     {"tune", required_argument, NULL, OPTION_TUNE}
+
+#define RUN_OPTIONS                                           \
+    {"precision", required_argument, NULL, OPTION_PRECISION}, \
+    {"profile", no_argument, NULL, OPTION_PROFILE},           \
+    BACKEND_OPTIONS
 // clang-format on
 
 #define REDUCTION_HELP                                                                             \
     "  --reduction R       to tridiagonal form: auto (default), one-stage or two-stage\n"
-
-#define PRECISION_HELP "  --precision P       single or double (default: single if every file is)\n"
 
 #define BACKEND_HELP                                                                               \
     "  --backend NAME      auto (default: a GPU for large problems, else the CPU), cpu, cuda,\n"   \
@@ -105,7 +122,15 @@ enum { OPTION_BACKEND = 256, OPTION_DEVICE, OPTION_PORTABLE, OPTION_PLUGIN, OPTI
     "  --plugin FILE       replace operators by those of a plug-in, on the backend it is for\n"    \
     "  --tune NAME=VALUE   change a setting that 'eigenport info' lists; may be repeated\n"
 
+#define RUN_HELP                                                                                   \
+    "  --precision P       single or double (default: single if every file is)\n"                  \
+    "  --profile           time the reading, and each stage and operator\n" BACKEND_HELP
+
 void take_backend_option(backend_choice *choice, int option, char *argument);
+void take_run_option(run_options *run, int option, char *argument);
+
+/* ---- backend.c ---- */
+
 /* The context for work that a GPU's start is known to repay, or not to. */
 egp_context *open_backend_for(const backend_choice *choice, bool gpu_repaid);
 /* Its two parts. */
@@ -116,7 +141,7 @@ void use_plugin(egp_context *ctx, const char *plugin);
 /* Ends a report's line with " on BACKEND (DEVICE)". */
 void report_backend(const egp_context *ctx, const backend_choice *choice);
 
-/* ---- Host memory ---- */
+/* ---- memory.c ---- */
 
 /* Fails at once where the machine cannot hold that much, instead of being killed later. */
 void require_memory(double bytes, const char *purpose);

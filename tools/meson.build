@@ -9,6 +9,7 @@ zlib = dependency('zlib')
 # Reading and making matrices, which the tests do as the command does.
 problems_dependency = declare_dependency(
   link_with: static_library('problems',
+    'backend.c',
     'cli.c',
     'formats/matrix_file.c',
     'formats/mm_entries.c',
@@ -18,6 +19,8 @@ problems_dependency = declare_dependency(
     'formats/npy.c',
     'formats/number.c',
     'formats/transpose.c',
+    'memory.c',
+    'options.c',
     'sparse/assemble.c',
     'sparse/csr.c',
     'sparse/mesh.c',

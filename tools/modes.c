@@ -21,16 +21,13 @@ static const char help[] =
     "  --tol T             on |K x - lambda M x| / ((|K| + |lambda| |M|) |x|), and on each\n"
     "                      eigenvalue's relative error (default 1e-8; 1e-5 in single)\n"
     "  --max-iterations N  give up after that many (default 500)\n"
-    "  --precond P         auto (default), jacobi, ic or cholesky\n" HISTORY_HELP
-    "  --profile           time each stage and operator\n" PRECISION_HELP BACKEND_HELP;
+    "  --precond P         auto (default), jacobi, ic or cholesky\n" HISTORY_HELP RUN_HELP;
 
 typedef struct request {
-    backend_choice backend;
+    run_options run;
     egp_modes_options modes;
-    precision precision;
     int64_t lowest;
     const char *vectors_path, *history_path;
-    bool profile;
 } request;
 
 static request parse_request(int argc, char **argv) {
@@ -40,19 +37,17 @@ static request parse_request(int argc, char **argv) {
                                             {"max-iterations", required_argument, NULL, 'i'},
                                             {"precond", required_argument, NULL, 'c'},
                                             {"history", required_argument, NULL, 'H'},
-                                            {"precision", required_argument, NULL, 'p'},
-                                            {"profile", no_argument, NULL, 'P'},
                                             {"help", no_argument, NULL, 'h'},
-                                            BACKEND_OPTIONS,
+                                            RUN_OPTIONS,
                                             {0}};
-    request r = {.precision = FROM_FILES};
+    request r = {.run.precision = FROM_FILES};
     for (int option; (option = next_option(argc, argv, options, help)) != -1;) {
         switch (option) {
         case 'l':
             r.lowest = parse_integer("--lowest", optarg, 1, INT32_MAX);
             break;
         case 'x':
-            r.vectors_path = optarg;
+            r.vectors_path = parse_vectors_path(optarg);
             break;
         case 't':
             r.modes.tolerance = parse_positive("--tol", optarg);
@@ -67,22 +62,13 @@ static request parse_request(int argc, char **argv) {
         case 'H':
             r.history_path = optarg;
             break;
-        case 'p':
-            r.precision = parse_precision(optarg);
-            break;
-        case 'P':
-            r.profile = true;
-            break;
         default:
-            take_backend_option(&r.backend, option, optarg);
+            take_run_option(&r.run, option, optarg);
         }
     }
     if (argc - optind < 1 || argc - optind > 2 || r.lowest == 0) {
         fail(EXIT_BAD_INPUT, "modes takes one or two files, and --lowest N; see '%s --help'",
              argv[0]);
-    }
-    if (r.vectors_path && !has_suffix(r.vectors_path, ".npy")) {
-        fail(EXIT_BAD_INPUT, "%s: --vectors writes a .npy file, and must name one", r.vectors_path);
     }
     return r;
 }
@@ -99,15 +85,15 @@ static void print_summary(const egp_context *ctx, const request *r, egp_csr k,
             r->lowest, k.rows, is_single(k.type) ? "single" : "double",
             choice_name(MODES_PRECONDITIONERS, kind).text, result.iterations, result.residual,
             seconds);
-    report_backend(ctx, &r->backend);
-    if (r->profile) {
+    report_backend(ctx, &r->run.backend);
+    if (r->run.profile) {
         report_profile(ctx);
     }
 }
 
 static void solve_and_report(const request *r, egp_csr k, const egp_csr *m, output *vectors,
                              output *history) {
-    egp_context *ctx = open_sparse_backend(&r->backend, k, r->lowest);
+    egp_context *ctx = open_sparse_backend(&r->run.backend, k, r->lowest);
     egp_view w = new_matrix(k.type, r->lowest, 1);
     egp_view x = vectors ? new_matrix(k.type, k.rows, r->lowest) : egp_none();
     progress watcher = begin_progress(history);
@@ -116,7 +102,7 @@ static void solve_and_report(const request *r, egp_csr k, const egp_csr *m, outp
     options.monitor_data = &watcher;
     egp_modes_result result = {0};
 
-    egp_reset_profile(ctx, r->profile);
+    egp_reset_profile(ctx, r->run.profile);
     double start = wall_seconds();
     egp_status status = egp_modes(ctx, k, m, w, x, &options, &result);
     double seconds = wall_seconds() - start;
@@ -154,11 +140,13 @@ int modes_command(int argc, char **argv) {
         fail(EXIT_BAD_INPUT, "there are %" PRId64 " eigenvalues, and --lowest asks for %" PRId64, n,
              r.lowest);
     }
-    egp_type type = working_type(r.precision, files[0].type, files[count - 1].type);
+    egp_type type = working_type(r.run.precision, files[0].type, files[count - 1].type);
     require_memory(matrix_bytes(type, n, 12 * r.lowest), "a block of that many modes");
 
+    double start = wall_seconds();
     egp_csr k = read_sparse(&files[0], "K", type);
     egp_csr m = count == 2 ? read_sparse(&files[1], "M", type) : (egp_csr){0};
+    report_reading(&r.run, start);
     solve_and_report(&r, k, count == 2 ? &m : NULL, vectors, history);
     free_csr(k);
     free_csr(m);

@@ -65,3 +65,9 @@ void report_profile(const egp_context *ctx) {
     print_profile(stderr, profile);
     json_decref(profile);
 }
+
+void report_reading(const run_options *run, double start) {
+    if (run->profile) {
+        fprintf(stderr, "files read in %.3g s\n", wall_seconds() - start);
+    }
+}

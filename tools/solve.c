@@ -24,15 +24,13 @@ static const char help[] =
     "  --subdomains N      block-jacobi, ras: how many (default: by order and backend)\n"
     "  --overlap N         ras: layers of neighbours (default 1)\n"
     "  --unconsolidated    compose ICCG or Jacobi iteration from plain operators\n" HISTORY_HELP
-    "  --profile           time each stage and operator\n" PRECISION_HELP BACKEND_HELP;
+        RUN_HELP;
 
 typedef struct request {
-    backend_choice backend;
+    run_options run;
     egp_plan_options plan;
     egp_solve_options solve;
-    precision precision;
     const char *a_path, *b_path, *guess_path, *output_path, *history_path;
-    bool profile;
 } request;
 
 static int parse_count(const char *option, const char *text, int least) {
@@ -73,7 +71,7 @@ static void take_plan_option(request *r, int option, char *text) {
         plan->unconsolidated = true;
         break;
     default:
-        take_backend_option(&r->backend, option, text);
+        take_run_option(&r->run, option, text);
     }
 }
 
@@ -108,12 +106,10 @@ static request parse_request(int argc, char **argv) {
                                             {"overlap", required_argument, NULL, 'v'},
                                             {"unconsolidated", no_argument, NULL, 'u'},
                                             {"history", required_argument, NULL, 'H'},
-                                            {"precision", required_argument, NULL, 'p'},
-                                            {"profile", no_argument, NULL, 'P'},
                                             {"help", no_argument, NULL, 'h'},
-                                            BACKEND_OPTIONS,
+                                            RUN_OPTIONS,
                                             {0}};
-    request r = {.precision = FROM_FILES};
+    request r = {.run.precision = FROM_FILES};
     for (int option; (option = next_option(argc, argv, options, help)) != -1;) {
         switch (option) {
         case 'o':
@@ -131,12 +127,6 @@ static request parse_request(int argc, char **argv) {
             break;
         case 'H':
             r.history_path = optarg;
-            break;
-        case 'p':
-            r.precision = parse_precision(optarg);
-            break;
-        case 'P':
-            r.profile = true;
             break;
         default:
             take_plan_option(&r, option, optarg);
@@ -196,7 +186,7 @@ static linear_system read_system(const request *r) {
     require_use(r->history_path, b.cols == 1, "--history", "a b of one column");
     require_memory(matrix_bytes(EGP_F64, a.rows, 2 * b.cols), "b and x");
 
-    egp_type type = working_type(r->precision, a.type, r->b_path ? b.type : a.type);
+    egp_type type = working_type(r->run.precision, a.type, r->b_path ? b.type : a.type);
     linear_system s = {.x_is_vector = b.is_npy ? b.is_vector : b.cols == 1};
     s.a = read_sparse(&a, "A", type);
     s.b = r->b_path ? read_columns(&b, "b", type) : times_ones(s.a);
@@ -253,7 +243,7 @@ static void print_results(const egp_solve_result *results, int64_t count) {
 /* ---- Solving ---- */
 
 static void solve_and_report(const request *r, linear_system s, output *solution, output *history) {
-    egp_context *ctx = open_sparse_backend(&r->backend, s.a, s.b.cols);
+    egp_context *ctx = open_sparse_backend(&r->run.backend, s.a, s.b.cols);
     egp_solve_result *results = new_array(s.b.cols, sizeof *results);
     progress watcher = begin_progress(history);
     egp_solve_options options = r->solve;
@@ -261,7 +251,7 @@ static void solve_and_report(const request *r, linear_system s, output *solution
     options.monitor_data = &watcher;
     egp_plan *plan = NULL;
 
-    egp_reset_profile(ctx, r->profile);
+    egp_reset_profile(ctx, r->run.profile);
     double start = wall_seconds();
     require(ctx, egp_plan_solve(ctx, s.a, &r->plan, &plan));
     double planned = wall_seconds();
@@ -274,8 +264,8 @@ static void solve_and_report(const request *r, linear_system s, output *solution
         print_results(results, s.b.cols);
         fprintf(stderr, "time            set-up %.3g s, solve %.3g s", planned - start,
                 solved - planned);
-        report_backend(ctx, &r->backend);
-        if (r->profile) {
+        report_backend(ctx, &r->run.backend);
+        if (r->run.profile) {
             report_profile(ctx);
         }
     }
@@ -296,7 +286,9 @@ int solve_command(int argc, char **argv) {
         protect_input(r.guess_path); /* from the history: the solution may replace it */
     }
     output *solution = r.output_path ? begin_matrix_output(r.output_path) : NULL;
+    double start = wall_seconds();
     linear_system s = read_system(&r);
+    report_reading(&r.run, start);
     solve_and_report(&r, s, solution, history);
     free_csr(s.a);
     free(s.b.data);

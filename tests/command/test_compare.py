@@ -112,6 +112,7 @@ def test_failed_unmatched_and_repeated_cases_all_show():
 def test_only_like_cases_match():
     others = [{"k": 5}, {"type": "s"}, {"trans": True}, {"host": True}, {"standard": True}]
     others += [{"matrix": "m"}, {"portable": True}, {"tune": {"a": 1}}, {"plugin": "p.so"}]
+    others += [{"upper": True}, {"problem": 2}, {"problem": 3}, {"spectrum": "graded"}]
     found = compare([result("x", **more) for more in [*others, {}]], [result("x", portable=True)])
     assert len(found) == len(others) + 1
     assert [name for name, words in found.items() if "not run" not in words] == ["x d n=1000"]
@@ -144,8 +145,9 @@ LINES = "".join(json.dumps(r) + "\n" for r in RESULTS)
         json.dumps(RESULTS, indent=2),
         "\n".join(json.dumps({**r, "later": [1]}, indent=2, sort_keys=True) for r in RESULTS),
         LINES.replace('"n": 1000', '"n": 1e3'),
+        "# one\r" + LINES.replace("\n", " // two {\n# three\n").strip(),
     ],
-    ids=["crlf", "cr", "blanks", "marks", "array", "pretty", "exponent"],
+    ids=["crlf", "cr", "blanks", "marks", "array", "pretty", "exponent", "comments"],
 )
 def test_files_as_editors_and_jq_leave_them(text):
     Path("a").write_text(LINES)

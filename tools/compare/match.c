@@ -230,7 +230,7 @@ static void sort_rows(table *t) {
 }
 
 static char *series_of(const json_t *result, unsigned varying) {
-    static const char *const flags[] = {"trans", "standard", "host"};
+    static const char *const variants[] = {"trans", "standard", "host", "upper", "spectrum"};
     char *name = new_text("%s %s", text_at(result, "op"), text_at(result, "type"));
     append(&name, " ", new_text("%s", text_at(result, "matrix")));
     /* These are square by default, and their squares make one series. */
@@ -239,8 +239,11 @@ static char *series_of(const json_t *result, unsigned varying) {
     if (k > 0 && !(squares && k == number_at(result, "n"))) {
         append(&name, " ", new_text("k=%.0f", k));
     }
-    for (int i = 0; i < COUNT_OF(flags); i++) {
-        append(&name, " ", manner_of(result, flags[i]));
+    if (number_at(result, "problem") > 1) {
+        append(&name, " ", new_text("problem=%.0f", number_at(result, "problem")));
+    }
+    for (int i = 0; i < COUNT_OF(variants); i++) {
+        append(&name, " ", manner_of(result, variants[i]));
     }
     for (int i = 0; i < COUNT_OF(manners); i++) {
         if (varying & 1U << i) {

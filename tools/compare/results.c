@@ -85,19 +85,19 @@ static bool is_timings(json_t *value) {
 static const struct {
     bool (*holds)(json_t *value);
     const char *what;
-    const char *keys[14];
+    const char *keys[15];
 } kinds[] = {
     {is_text,
      "text of at most 1024 bytes",
      {"op", "device", "backend", "version", "libraries", "driver", "system", "matrix", "reduction",
-      "forced_reduction", "setting", "plugin", "failure"}},
+      "forced_reduction", "setting", "plugin", "failure", "spectrum"}},
     {is_type, "s, d, c or z", {"type"}},
-    {is_count, "a whole number from 0 to 1e30", {"n", "k", "entries", "compute_units"}},
+    {is_count, "a whole number from 0 to 1e30", {"n", "k", "entries", "compute_units", "problem"}},
     {is_amount,
      "0, or a number from 1e-30 to 1e30",
      {"seconds", "iterations", "gb_per_s", "tflop_per_s", "ceiling_gb_per_s",
       "ceiling_tflop_per_s"}},
-    {is_flag, "true or false", {"passed", "portable", "trans", "host", "standard"}},
+    {is_flag, "true or false", {"passed", "portable", "trans", "host", "standard", "upper"}},
     {is_amounts_by_name, "an object of numbers, none negative", {"stage_seconds", "tune"}},
     {is_timings, "a list of objects with a name and seconds", {"operators"}},
 };
@@ -159,11 +159,14 @@ static char *read_text(const char *path, size_t *size) {
     return text;
 }
 
-/* Files that were joined have byte order marks between their values too. */
+/* Comments too. Files that were joined have byte order marks between their values. */
 static const char *skip_blanks(const char *at) {
     static const char mark[] = "\xef\xbb\xbf";
-    while (isspace((unsigned char)*at) || strncmp(at, mark, strlen(mark)) == 0) {
-        at += *at == *mark ? strlen(mark) : 1;
+    for (size_t length = 1; length > 0; at += length) {
+        bool comment = *at == '#' || strncmp(at, "//", 2) == 0;
+        length = comment                                ? strcspn(at, "\r\n")
+                 : strncmp(at, mark, strlen(mark)) == 0 ? strlen(mark)
+                                                        : isspace((unsigned char)*at) != 0;
     }
     return at;
 }

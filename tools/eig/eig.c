@@ -28,9 +28,7 @@ static const char help[] =
     "  --accept-singular   take any B that has a Cholesky factor, as LAPACK does\n"
     "  --check             measure the accuracy; exit status 1 if it is too low\n"
     "  --engine E          for one pencil under mpirun: auto (default), elpa, scalapack or "
-    "gathered\n"
-    "  --profile           time each stage and operator\n" PRECISION_HELP REDUCTION_HELP
-        BACKEND_HELP;
+    "gathered\n" REDUCTION_HELP RUN_HELP;
 
 static double parse_bound(const char *text) {
     double value = 0;
@@ -82,22 +80,20 @@ request parse_request(int argc, char **argv) {
                                             {"index", required_argument, NULL, 'i'},
                                             {"interval", required_argument, NULL, 'I'},
                                             {"problem", required_argument, NULL, 't'},
-                                            {"precision", required_argument, NULL, 'p'},
                                             {"reduction", required_argument, NULL, 'R'},
                                             {"drop-tol", required_argument, NULL, 'D'},
                                             {"condense", no_argument, NULL, 'C'},
                                             {"accept-singular", no_argument, NULL, 'S'},
                                             {"check", no_argument, NULL, 'c'},
-                                            {"profile", no_argument, NULL, 'P'},
                                             {"engine", required_argument, NULL, 'e'},
                                             {"help", no_argument, NULL, 'h'},
-                                            BACKEND_OPTIONS,
+                                            RUN_OPTIONS,
                                             {0}};
-    request r = {.precision = FROM_FILES};
+    request r = {.run.precision = FROM_FILES};
     for (int option; (option = next_option(argc, argv, options, help)) != -1;) {
         switch (option) {
         case 'x':
-            r.vectors_path = optarg;
+            r.vectors_path = parse_vectors_path(optarg);
             break;
         case 'v':
             r.values_only = true;
@@ -109,9 +105,6 @@ request parse_request(int argc, char **argv) {
             break;
         case 't':
             r.solve.problem = (egp_problem)parse_choice("--problem", optarg, "1|2|3");
-            break;
-        case 'p':
-            r.precision = parse_precision(optarg);
             break;
         case 'R':
             r.solve.reduction = parse_reduction(optarg);
@@ -131,11 +124,8 @@ request parse_request(int argc, char **argv) {
         case 'e':
             r.engine = parse_choice("--engine", optarg, "auto|elpa|scalapack|gathered");
             break;
-        case 'P':
-            r.profile = true;
-            break;
         default:
-            take_backend_option(&r.backend, option, optarg);
+            take_run_option(&r.run, option, optarg);
         }
     }
     int files = argc - optind;
@@ -149,10 +139,7 @@ request parse_request(int argc, char **argv) {
     if (r.vectors_path && r.values_only) {
         fail(EXIT_BAD_INPUT, "give only one of --vectors and --values-only");
     }
-    if (r.vectors_path && !has_suffix(r.vectors_path, ".npy")) {
-        fail(EXIT_BAD_INPUT, "%s: --vectors writes a .npy file, and must name one", r.vectors_path);
-    }
-    r.values_only = r.values_only || !(r.vectors_path || r.check || r.profile);
+    r.values_only = r.values_only || !(r.vectors_path || r.check || r.run.profile);
     r.solve.overwrite = !r.check;
     return r;
 }
@@ -223,7 +210,7 @@ static int solve_and_report(egp_context *ctx, const request *r, pencil input, ou
     egp_view w = new_matrix(egp_real_type(type), most_pairs(r, n), 1);
     egp_view x = r->values_only ? egp_none() : new_matrix(type, n, w.rows);
     egp_eig_result result = {0};
-    egp_reset_profile(ctx, r->profile);
+    egp_reset_profile(ctx, r->run.profile);
     double start = wall_seconds();
     egp_status status = egp_eig(ctx, input.a, input.b, w, x, &r->solve, &result);
     if (status != EGP_OK) {
@@ -239,11 +226,11 @@ static int solve_and_report(egp_context *ctx, const request *r, pencil input, ou
         commit_outputs();
     }
     report_solve(r, type, result, seconds);
-    report_backend(ctx, &r->backend);
+    report_backend(ctx, &r->run.backend);
     if (input.b.batch) {
         report_condition(result, n);
     }
-    if (r->profile) {
+    if (r->run.profile) {
         report_profile(ctx);
     }
     egp_reset_profile(ctx, false);
@@ -278,7 +265,7 @@ void open_pencil(pencil_files *files, const request *r, int count, char **paths)
     }
     require_use(r->engine != 0, !a->is_stack && launched_ranks() > 1, "--engine",
                 "one pencil on several ranks");
-    files->type = working_type(r->precision, a->type, b->type);
+    files->type = working_type(r->run.precision, a->type, b->type);
 }
 
 double gpu_gain(const request *r, const pencil_files *files, int64_t pencils) {
@@ -294,14 +281,16 @@ int eig_command(int argc, char **argv) {
     if (files.a.is_stack) {
         return solve_stack(&r, &files, vectors);
     }
-    egp_context *ctx = open_backend_for(&r.backend, gpu_gain(&r, &files, 1) >= 1);
+    egp_context *ctx = open_backend_for(&r.run.backend, gpu_gain(&r, &files, 1) >= 1);
     require_room(ctx, &r, files.type, files.a.rows, 1 + files.has_b);
 
+    double start = wall_seconds();
     pencil input = {read_hermitian(&files.a, "A", files.type), egp_none(),
                     .problem = r.solve.problem};
     if (files.has_b) {
         input.b = read_hermitian(&files.b, "B", files.type);
     }
+    report_reading(&r.run, start);
     int status = solve_and_report(ctx, &r, input, vectors);
     free(input.a.data);
     free(input.b.data);

@@ -10,11 +10,10 @@
 /* ---- eig.c ---- */
 
 typedef struct request {
-    backend_choice backend;
+    run_options run;
     egp_eig_options solve;
-    precision precision;
     const char *vectors_path;
-    bool values_only, check, profile;
+    bool values_only, check;
     int engine; /* an egp_mpi_engine */
 } request;
 

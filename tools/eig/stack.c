@@ -109,9 +109,9 @@ void report_stack(egp_context *ctx, const request *r, const stack *s, double sec
             "%" PRId64 " of %" PRId64 " pencils of order %" PRId64 " solved, %s %s, in %.3g s",
             solved, s->w.batch, a.rows, egp_is_complex(a.type) ? "complex" : "real",
             is_single(a.type) ? "single" : "double", seconds);
-    report_backend(ctx, &r->backend);
+    report_backend(ctx, &r->run.backend);
     report_b(s);
-    if (r->profile) {
+    if (r->run.profile) {
         report_profile(ctx);
     }
 }
@@ -191,10 +191,12 @@ void free_stack(const stack *s) {
 }
 
 int solve_stack(const request *r, pencil_files *files, output *vectors) {
-    egp_context *ctx = open_backend_for(&r->backend, gpu_gain(r, files, files->a.members) >= 1);
-    stack s = load_stack(ctx, r, files, 0, files->a.members);
-    egp_reset_profile(ctx, r->profile);
+    egp_context *ctx = open_backend_for(&r->run.backend, gpu_gain(r, files, files->a.members) >= 1);
     double start = wall_seconds();
+    stack s = load_stack(ctx, r, files, 0, files->a.members);
+    report_reading(&r->run, start);
+    egp_reset_profile(ctx, r->run.profile);
+    start = wall_seconds();
     egp_status status = egp_eig_batch(ctx, s.input.a, s.input.b, s.w, s.x, &s.options, s.results);
     double seconds = wall_seconds() - start;
     if (exit_status_of(status) == EXIT_UNAVAILABLE) {

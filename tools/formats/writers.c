@@ -12,6 +12,13 @@
 
 /* ---- .npy ---- */
 
+const char *parse_vectors_path(const char *path) {
+    if (!has_suffix(path, ".npy")) {
+        fail(EXIT_BAD_INPUT, "%s: --vectors writes a .npy file, and must name one", path);
+    }
+    return path;
+}
+
 static void write_header(output *out, egp_type type, bool fortran_order, const char *shape) {
     /* Magic, version 1.0, and the dictionary's length, which aligns the data to 128 bytes. */
     enum { PREFIX = 10, DICTIONARY = NPY_HEADER_BYTES - PREFIX };

@@ -9,6 +9,8 @@
 void print_values(egp_view w);
 /* The same without flushing, for one column of many. */
 void append_values(egp_view w);
+/* Returns the argument of --vectors, which must name a .npy file. */
+const char *parse_vectors_path(const char *path);
 enum { NPY_HEADER_BYTES = 128 };
 /* What the next two write before the elements; a's data is not read. */
 void write_npy_header(output *out, egp_view a, bool is_stack);

@@ -70,7 +70,7 @@ static egp_mpi_matrix read_hermitian_blocks(egp_mpi_team *team, matrix_file *fil
 static void require_offered(const request *r, const pencil_files *files) {
     const char *owner = "a stack or a single process, not to one pencil on several ranks";
     require_use(r->check, false, "--check", owner);
-    require_use(r->profile, false, "--profile", owner);
+    require_use(r->run.profile, false, "--profile", owner);
     require_use(r->solve.range == EGP_INTERVAL, false, "--interval", owner);
     require_use(r->solve.drop_tolerance > 0, false, "--drop-tol", owner);
     require_use(r->solve.condense, false, "--condense", owner);
@@ -91,7 +91,7 @@ int share_pencil(const request *r, pencil_files *files, output *vectors) {
     bool may_gather = engine == EGP_MPI_AUTOMATIC || engine == EGP_MPI_GATHERED;
     egp_view w = new_matrix(egp_real_type(type), most_pairs(r, n), 1);
     egp_mpi_team *team =
-        open_team(&r->backend, may_gather ? ENGINE_SLOWDOWN * gpu_gain(r, files, 1) : 0);
+        open_team(&r->run.backend, may_gather ? ENGINE_SLOWDOWN * gpu_gain(r, files, 1) : 0);
     egp_mpi_matrix a = read_hermitian_blocks(team, &files->a, "A", type), b = {0}, x = {0};
     if (files->has_b) {
         b = read_hermitian_blocks(team, &files->b, "B", type);
@@ -106,7 +106,7 @@ int share_pencil(const request *r, pencil_files *files, output *vectors) {
         report_solve(r, type, result, wall_seconds() - start);
         if (engine == EGP_MPI_GATHERED) {
             fputs(", gathered", stderr);
-            report_backend(egp_mpi_context(team), &r->backend);
+            report_backend(egp_mpi_context(team), &r->run.backend);
         } else {
             fprintf(stderr, " on %s\n", egp_mpi_engine_name(engine));
         }
