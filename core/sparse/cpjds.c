@@ -79,9 +79,7 @@ void egp_build_coloured(egp_context *ctx, egp_coloured *c, egp_sparse *a) {
     egp_sort_windows(ctx, &grouping, above);
     egp_sort_windows(ctx, &grouping, below);
     c->ordering = egp_keep_ordering(ctx, &c->pool, &grouping);
-    c->colour_starts = EGP_TAKE(ctx, &c->pool, int32_t, c->colours + 1);
-    egp_transfer(ctx, egp_host_indices(c->colours + 1, grouping.group_starts),
-                 egp_host_indices(c->colours + 1, c->colour_starts));
+    c->colour_starts = egp_keep_on_host(ctx, &c->pool, c->colours + 1, grouping.group_starts);
     c->lower_sources = egp_build_slices(ctx, &c->pool, &grouping, below, &a->csr, EGP_PLACED_BELOW,
                                         c->ordering, &c->lower);
     c->upper_sources = egp_build_slices(ctx, &c->pool, &grouping, above, &a->csr, EGP_PLACED_ABOVE,

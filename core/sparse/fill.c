@@ -63,9 +63,8 @@ static bool open_row(elimination *w, int32_t row, int64_t n) {
     if (w->count + n > w->capacity) {
         const int64_t capacity = w->count + w->count / 2 + 2 * n;
         const size_t bytes = (size_t)capacity * sizeof(term);
-        const egp_device_info *own = &w->ctx->backend.info;
-        const egp_device_info *host = own->memory == EGP_HOST ? own : &w->ctx->host.info;
-        const bool fits = w->count + n <= INT32_MAX && bytes <= host->memory_bytes / 2;
+        const size_t memory = egp_host_backend(w->ctx)->info.memory_bytes;
+        const bool fits = w->count + n <= INT32_MAX && bytes <= memory / 2;
         term *terms = fits ? realloc(w->terms, bytes) : NULL;
         if (!terms) {
             egp_fail(w->ctx, EGP_NO_MEMORY,
@@ -124,18 +123,20 @@ static void finish(elimination *w, egp_pool *pool, egp_stack *stack) {
         columns[e] = w->terms[e].column;
         origins[e] = w->terms[e].origin;
     }
-    stack->starts = w->starts;
-    stack->columns = columns;
+    stack->pattern.entries = w->count;
+    stack->pattern.starts = w->starts;
+    stack->pattern.columns = columns;
     stack->origins = origins;
     free(w->terms);
     egp_drain(w->ctx, &w->work);
 }
 
 void egp_add_fill(egp_context *ctx, egp_pool *pool, egp_stack *stack, int level) {
-    elimination w = begin(ctx, pool, stack->rows);
-    for (int32_t i = 0; egp_running(ctx) && i < stack->rows && open_row(&w, i, stack->rows); i++) {
-        for (int32_t e = stack->starts[i]; e < stack->starts[i + 1]; e++) {
-            touch(&w, stack->columns[e], 0)->origin = stack->origins[e];
+    elimination w = begin(ctx, pool, stack->pattern.rows);
+    for (int32_t i = 0;
+         egp_running(ctx) && i < stack->pattern.rows && open_row(&w, i, stack->pattern.rows); i++) {
+        for (int32_t e = stack->pattern.starts[i]; e < stack->pattern.starts[i + 1]; e++) {
+            touch(&w, stack->pattern.columns[e], 0)->origin = stack->origins[e];
         }
         while (w.pending.count > 0) {
             const int32_t k = egp_pop(&w.pending).index;
@@ -150,7 +151,7 @@ void egp_add_fill(egp_context *ctx, egp_pool *pool, egp_stack *stack, int level)
                 }
             }
         }
-        close_row(&w, 0, stack->rows);
+        close_row(&w, 0, stack->pattern.rows);
     }
     finish(&w, pool, stack);
 }
@@ -174,10 +175,11 @@ double *egp_factor_by_threshold(egp_context *ctx, egp_pool *pool, egp_stack *sta
                                 egp_matching matching, egp_plan_options options) {
     const double *r = matching.row_scales, *c = matching.column_scales;
     const int32_t *source = stack->source, *target = stack->target;
-    elimination w = begin(ctx, pool, stack->rows);
-    for (int32_t i = 0; egp_running(ctx) && i < stack->rows && open_row(&w, i, stack->rows); i++) {
-        for (int32_t e = stack->starts[i]; e < stack->starts[i + 1]; e++) {
-            const int32_t j = stack->columns[e];
+    elimination w = begin(ctx, pool, stack->pattern.rows);
+    for (int32_t i = 0;
+         egp_running(ctx) && i < stack->pattern.rows && open_row(&w, i, stack->pattern.rows); i++) {
+        for (int32_t e = stack->pattern.starts[i]; e < stack->pattern.starts[i + 1]; e++) {
+            const int32_t j = stack->pattern.columns[e];
             touch(&w, j, 0)->value =
                 egp_entry_value(&a, stack->origins[e]) * r[source[i]] * c[target[j]];
         }
@@ -195,7 +197,7 @@ double *egp_factor_by_threshold(egp_context *ctx, egp_pool *pool, egp_stack *sta
 
     /* R A C ≈ L U, so A ≈ (R⁻¹ L R) (R⁻¹ U C⁻¹). */
     double *values = EGP_TAKE(ctx, pool, double, w.count);
-    for (int32_t i = 0; egp_running(ctx) && i < stack->rows; i++) {
+    for (int32_t i = 0; egp_running(ctx) && i < stack->pattern.rows; i++) {
         for (int32_t e = w.starts[i]; e < w.starts[i + 1]; e++) {
             const int32_t j = w.terms[e].column;
             const double factor =

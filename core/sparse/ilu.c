@@ -3,13 +3,15 @@
 
 #include <float.h>
 #include <math.h>
+#include <omp.h>
+#include <string.h>
 
-static bool has_dense_row(egp_csr a) {
-    int64_t i = 0;
-    while (i < a.rows && !egp_is_dense_row(a, i)) {
-        i++;
-    }
-    return i < a.rows;
+/* A search in a row of U costs as much as so many updates. */
+enum { SEARCH_COST = 16 };
+
+/* A's own pattern, unless it needs more entries or another order. */
+static egp_stack stack_in_use(const egp_ilu *ilu, egp_csr a) {
+    return ilu->stack.pattern.rows > 0 ? ilu->stack : (egp_stack){.pattern = a};
 }
 
 void egp_analyse_ilu(egp_context *ctx, egp_ilu *ilu, egp_sparse *a, egp_plan_options options) {
@@ -19,85 +21,121 @@ void egp_analyse_ilu(egp_context *ctx, egp_ilu *ilu, egp_sparse *a, egp_plan_opt
     }
     const int parts = (int)egp_max(options.subdomains, 1);
     const bool fills = options.fill_level > 0 || a->flaws[EGP_FLAW_ZERO_DIAGONAL] >= 0;
-    if (fills || parts > 1 || has_dense_row(host)) {
-        ilu->stack = egp_stack_blocks(ctx, &ilu->pool, host, NULL, parts, options.overlap);
+    if (!fills && parts == 1) {
+        egp_analyse_lu(ctx, &ilu->lu, host, &a->csr, NULL, NULL);
+        return;
     }
+    egp_stack *s = &ilu->stack;
+    *s = egp_stack_blocks(ctx, &ilu->pool, host, NULL, parts, options.overlap);
     if (fills) {
-        egp_add_fill(ctx, &ilu->pool, &ilu->stack, options.fill_level);
+        egp_add_fill(ctx, &ilu->pool, s, options.fill_level);
     }
+    egp_analyse_lu(ctx, &ilu->lu, s->pattern, NULL, s->source, s->target);
 }
 
-/* Factors the rows first ... end − 1, a block of their own. It stops after a pivot that is zero to
- * rounding, and leaves a zero there. `row` is the current one by column; what falls outside its
- * pattern is never used. */
-static void factor_block(const egp_stack *s, egp_csr a, int32_t first, int32_t end, double *values,
-                         int32_t *diagonals, double *row) {
-    const int32_t *starts = s->starts, *columns = s->columns;
-    for (int32_t i = first; i < end; i++) {
-        row[i] = 0;
+/* ---- Factoring on a known pattern ---- */
+
+typedef struct factoring {
+    egp_csr a;
+    egp_stack stack;
+    double *values;
+    int32_t *diagonals; /* the index of each finished row's */
+} factoring;
+
+/* w is the row, by column. What falls outside its pattern is never used. */
+static void factor_row(const factoring *f, int32_t i, double *restrict w) {
+    const int32_t *starts = f->stack.pattern.starts, *columns = f->stack.pattern.columns;
+    const int32_t *origins = f->stack.origins, end = starts[i + 1];
+    double *restrict lu = f->values;
+    for (int32_t e = starts[i]; e < end; e++) {
+        w[columns[e]] = egp_entry_value(&f->a, origins ? origins[e] : e);
     }
-    for (int32_t i = first; i < end; i++) {
-        int32_t diagonal = starts[i];
-        for (int32_t e = starts[i]; e < starts[i + 1]; e++) {
-            row[columns[e]] = egp_entry_value(&a, s->origins ? s->origins[e] : e);
-            diagonal += columns[e] < i;
-        }
-        diagonals[i] = diagonal;
-        const double given = row[i];
-        for (int32_t e = starts[i]; e < diagonal; e++) {
-            const int32_t k = columns[e];
-            const double multiplier = values[e] = row[k] / values[diagonals[k]];
+    const double given = w[i];
+    int32_t e = starts[i];
+    for (; columns[e] < i; e++) {
+        /* L(i, k) = w(k) / U(k, k), w −= L(i, k) U(k, :) */
+        const int32_t k = columns[e], pivot = f->diagonals[k], last = starts[k + 1];
+        const double l = lu[e] = w[k] / lu[pivot];
+        if (last - pivot <= (int64_t)SEARCH_COST * (end - e)) {
 #pragma GCC unroll 4
-            for (int64_t u = diagonals[k] + 1; u < starts[k + 1]; u++) {
-                row[columns[u]] -= multiplier * values[u];
+            for (int64_t u = pivot + 1; u < last; u++) {
+                w[columns[u]] -= l * lu[u];
+            }
+            continue;
+        }
+        for (int32_t own = e + 1; own < end; own++) {
+            const int32_t u = egp_find_entry(&f->stack.pattern, k, columns[own]);
+            if (u >= 0) {
+                w[columns[u]] -= l * lu[u];
             }
         }
-        for (int32_t e = diagonal; e < starts[i + 1]; e++) {
-            values[e] = row[columns[e]];
-        }
-        if (fabs(values[diagonal]) <= DBL_EPSILON * fabs(given)) {
-            values[diagonal] = 0;
-            return;
-        }
+    }
+    f->diagonals[i] = e;
+    w[i] = fabs(w[i]) <= DBL_EPSILON * fabs(given) ? 0 : w[i]; /* zero to rounding */
+    for (; e < end; e++) {
+        lu[e] = w[columns[e]];
     }
 }
 
-static double *factor_on_pattern(egp_context *ctx, egp_pool *pool, const egp_stack *s, egp_csr a) {
-    const int64_t entries = s->starts[s->rows];
-    double *values = EGP_TAKE(ctx, pool, double, entries);
-    int32_t *diagonals = EGP_TAKE(ctx, pool, int32_t, s->rows);
-    double *row = EGP_TAKE(ctx, pool, double, s->rows);
-    if (egp_running(ctx)) {
-#pragma omp parallel for schedule(dynamic) if (s->blocks > 1 && entries >= EGP_THREADS_FROM)
-        for (int64_t b = 0; b < s->blocks; b++) {
-            factor_block(s, a, s->block_starts[b], s->block_starts[b + 1], values, diagonals, row);
+/* Threads share each level of L, and every order gives the same bits. Their rows take no more
+ * room than the factors. */
+static double *factor_on_pattern(egp_context *ctx, egp_pool *pool, egp_stack s, egp_csr a,
+                                 const egp_lu *lu) {
+    const int64_t n = s.pattern.rows, entries = s.pattern.entries;
+    const int64_t levels = egp_group_count(lu->lower.hec.pattern);
+    const int threads = lu->level_order ? (int)egp_min(omp_get_max_threads(), entries / n) : 1;
+    const factoring f = {a, s, EGP_TAKE(ctx, pool, double, entries),
+                         EGP_TAKE(ctx, pool, int32_t, n)};
+    double *rows = EGP_TAKE(ctx, pool, double, threads *n);
+    if (!egp_running(ctx)) {
+        return NULL;
+    }
+#pragma omp parallel num_threads(threads)
+    {
+        double *w = memset(rows + omp_get_thread_num() * n, 0, (size_t)n * sizeof *w);
+        for (int32_t i = 0; threads == 1 && i < n; i++) {
+            factor_row(&f, i, w);
+        }
+        for (int64_t level = 0; threads > 1 && level < levels; level++) {
+#pragma omp for schedule(dynamic, 32)
+            for (int32_t p = lu->level_starts[level]; p < lu->level_starts[level + 1]; p++) {
+                factor_row(&f, lu->level_order[p], w);
+            }
         }
     }
-    return values;
+    return f.values;
 }
+
+/* ---- From factors to solves ---- */
 
 /* The factors in A's type. Fails at the first row that a triangular solve could not use. */
-static egp_csr round_factors(egp_context *ctx, egp_pool *pool, const egp_stack *s, egp_type type,
-                             double *values, bool by_threshold) {
-    const int64_t entries = s->starts[s->rows];
-    void *rounded = type == EGP_F32 ? (void *)EGP_TAKE(ctx, pool, float, entries) : values;
-    const egp_view column = egp_column_of(EGP_HOST, type, entries, rounded);
-    for (int32_t i = 0; egp_running(ctx) && i < s->rows; i++) {
-        for (int32_t e = s->starts[i]; e < s->starts[i + 1]; e++) {
-            egp_set_number(column, e, 0, values[e]);
-            const double value = egp_number(rounded, type, e);
-            if (!isfinite(value) || (value == 0 && s->columns[e] == i)) {
-                egp_fail(ctx, EGP_ZERO_PIVOT, "%s %s in row %d (counting from 0). %s",
-                         by_threshold ? "ILUT" : "ILU",
-                         value == 0 ? "meets a zero pivot" : "overflows after a tiny pivot",
-                         s->source ? s->source[i] : i,
-                         by_threshold ? "Try a lower drop tolerance"
-                                      : "Try ILUT, which can exchange rows");
-                break;
+static egp_view round_factors(egp_context *ctx, egp_pool *pool, egp_stack s, double *values,
+                              bool by_threshold) {
+    egp_csr lu = s.pattern;
+    float *floats = lu.type == EGP_F32 ? EGP_TAKE(ctx, pool, float, lu.entries) : NULL;
+    lu.values = floats ? (void *)floats : values;
+    const int64_t n = egp_running(ctx) ? lu.rows : 0;
+    int64_t zero = n, overflow = n;
+#pragma omp parallel for reduction(min : zero, overflow) if (lu.entries >= EGP_THREADS_FROM)
+    for (int32_t i = 0; i < n; i++) {
+        for (int32_t e = lu.starts[i]; e < lu.starts[i + 1]; e++) {
+            const double value = floats ? floats[e] = (float)values[e] : values[e];
+            if (!isfinite(value)) {
+                overflow = egp_min(overflow, i);
+            } else if (value == 0 && lu.columns[e] == i) {
+                zero = egp_min(zero, i);
             }
         }
     }
-    return (egp_csr){s->rows, s->rows, entries, s->starts, s->columns, rounded, type, EGP_HOST};
+    const int64_t i = egp_min(zero, overflow);
+    if (i < n) {
+        egp_fail(ctx, EGP_ZERO_PIVOT, "%s %s in row %" PRId64 " (counting from 0). %s",
+                 by_threshold ? "ILUT" : "ILU",
+                 i == zero ? "meets a zero pivot" : "overflows after a tiny pivot",
+                 s.source ? s.source[i] : i,
+                 by_threshold ? "Try a lower drop tolerance" : "Try ILUT, which can exchange rows");
+    }
+    return egp_values_of(lu);
 }
 
 void egp_factor_ilu(egp_context *ctx, egp_ilu *ilu, egp_sparse *a, egp_plan_options options,
@@ -108,27 +146,19 @@ void egp_factor_ilu(egp_context *ctx, egp_ilu *ilu, egp_sparse *a, egp_plan_opti
         return;
     }
     egp_pool work = {0};
-    const int32_t all_rows[] = {0, (int32_t)host.rows};
-    const egp_stack own = {host.rows, 1, all_rows, host.starts, host.columns, NULL, NULL, NULL};
-    egp_stack stack = ilu->stack.rows > 0 ? ilu->stack : own;
+    egp_stack s = stack_in_use(ilu, host);
     double *values;
     if (by_threshold) {
         egp_free_ilu(ctx, ilu);
         const egp_matching matching = egp_match_rows(ctx, &work, host, exchanges_rows);
-        stack = egp_stack_blocks(ctx, &work, host, matching.pivots, 1, 0);
-        values = egp_factor_by_threshold(ctx, &work, &stack, host, matching, options);
+        s = egp_stack_blocks(ctx, &work, host, matching.pivots, 1, 0);
+        values = egp_factor_by_threshold(ctx, &work, &s, host, matching, options);
+        egp_analyse_lu(ctx, &ilu->lu, s.pattern, NULL, s.source, s.target);
     } else {
-        values = factor_on_pattern(ctx, &work, &stack, host);
+        values = factor_on_pattern(ctx, &work, s, host, &ilu->lu);
     }
-    if (egp_running(ctx)) {
-        const egp_csr factors = round_factors(ctx, &work, &stack, host.type, values, by_threshold);
-        if (ilu->entries > 0) {
-            egp_refill_lu(ctx, &ilu->lu, egp_values_of(factors));
-        } else if (egp_running(ctx)) {
-            egp_build_lu(ctx, &ilu->lu, factors, stack.source, stack.target);
-            ilu->entries = factors.entries;
-        }
-    }
+    egp_fill_lu(ctx, &ilu->lu, round_factors(ctx, &work, s, values, by_threshold));
+    ilu->entries = s.pattern.entries;
     egp_drain(ctx, &work);
 }
 

@@ -6,20 +6,18 @@
 
 #include "scalar/entries.h"
 
-/* Such a row is eliminated last, since every row that met it would take on its length. */
+/* With fill, such a row is eliminated last, since every row that met it would take on its length.
+ */
 static inline bool egp_is_dense_row(egp_csr a, int64_t i) {
-    const int64_t length = a.starts[i + 1] - a.starts[i];
-    return length * length > 100 * a.rows;
+    return (a.starts[i + 1] - a.starts[i] - 50) * a.rows > 10 * a.entries;
 }
 
 /* ---- schwarz.c: square blocks cut from A, as one block-diagonal pattern on the host ---- */
 
 typedef struct egp_stack {
-    int64_t rows, blocks;
-    const int32_t *block_starts;
-    const int32_t *starts, *columns; /* sorted */
-    const int32_t *origins;          /* each entry's index in A, or −1 for fill */
-    const int32_t *source, *target;  /* as egp_build_lu takes them */
+    egp_csr pattern;                /* with sorted columns, and A's type */
+    const int32_t *origins;         /* each entry's index in A, or −1 for fill */
+    const int32_t *source, *target; /* as egp_analyse_lu takes them */
 } egp_stack;
 
 /* A block for each of `parts` subdomains, grown by `overlap` layers of neighbours. Unless `pivots`
@@ -56,7 +54,7 @@ double *egp_factor_by_threshold(egp_context *ctx, egp_pool *pool, egp_stack *sta
 
 typedef struct egp_ilu {
     egp_lu lu;
-    int64_t entries; /* of lu; 0 until it is built */
+    int64_t entries; /* of lu */
     egp_stack stack; /* what ILU(k) keeps for new values; no rows if it is A's own pattern */
     egp_pool pool;
 } egp_ilu;

@@ -6,14 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static egp_view starts_of(egp_csr a) {
-    return egp_column_of(a.memory, EGP_I32, a.rows + 1, a.starts);
-}
-
-static egp_view columns_of(egp_csr a) {
-    return egp_column_of(a.memory, EGP_I32, a.entries, a.columns);
-}
-
 /* The column itself if it is on the host, else a copy. */
 static const void *host_data(egp_context *ctx, egp_pool *pool, egp_view column) {
     if (column.memory == EGP_HOST) {
@@ -26,8 +18,8 @@ static const void *host_data(egp_context *ctx, egp_pool *pool, egp_view column) 
 
 static egp_csr host_pattern(egp_context *ctx, egp_pool *pool, egp_csr a) {
     egp_csr host = a;
-    host.starts = host_data(ctx, pool, starts_of(a));
-    host.columns = host_data(ctx, pool, columns_of(a));
+    host.starts = host_data(ctx, pool, egp_starts_of(a));
+    host.columns = host_data(ctx, pool, egp_columns_of(a));
     host.values = NULL;
     host.memory = EGP_HOST;
     return host;
@@ -49,8 +41,8 @@ static void check_fields(egp_context *ctx, const char *name, egp_csr a) {
                  "%s is " EGP_SHAPE " with %" PRId64 " entries, past the limit of %d for each",
                  name, a.rows, a.cols, a.entries, EGP_MAX_EXTENT);
     }
-    egp_check_argument(ctx, name, "starts", starts_of(a), EGP_I32);
-    egp_check_argument(ctx, name, "columns", columns_of(a), EGP_I32);
+    egp_check_argument(ctx, name, "starts", egp_starts_of(a), EGP_I32);
+    egp_check_argument(ctx, name, "columns", egp_columns_of(a), EGP_I32);
     egp_check_argument(ctx, name, "values", egp_values_of(a), a.type);
 }
 
@@ -140,8 +132,8 @@ static egp_csr sorted_pattern(egp_context *ctx, egp_pool *pool, egp_csr a, int32
 
 static void keep_pattern(egp_context *ctx, egp_sparse *a, egp_csr pattern) {
     a->csr = pattern;
-    a->csr.starts = egp_keep(ctx, &a->pool, starts_of(pattern)).data;
-    a->csr.columns = egp_keep(ctx, &a->pool, columns_of(pattern)).data;
+    a->csr.starts = egp_keep(ctx, &a->pool, egp_starts_of(pattern)).data;
+    a->csr.columns = egp_keep(ctx, &a->pool, egp_columns_of(pattern)).data;
     a->csr.values = egp_take(ctx, &a->pool, pattern.type, pattern.entries, 1).data;
     a->csr.memory = ctx->backend.info.memory;
     if (pattern.rows == pattern.cols) {

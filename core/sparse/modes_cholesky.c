@@ -1,5 +1,5 @@
-/* The complete factors of K + σ M, a row at a time. They are held as egp_build_lu takes them, with
- * U = D Lᵀ, so that row j of U serves as column j of L. */
+/* The complete factors of K + σ M, a row at a time. They are held as egp_analyse_lu takes them,
+ * with U = D Lᵀ, so that row j of U serves as column j of L. */
 #include "modes.h"
 
 #include "scalar/entries.h"
@@ -190,11 +190,10 @@ bool egp_factor_exact(egp_context *ctx, egp_exact *f, const egp_pencil *p, doubl
         for (int64_t k = 0; rounded != values && k < f->entries; k++) {
             egp_set_number(egp_values_of(f->factors), k, 0, values[k]);
         }
-        if (f->lu.lower.hec.pattern.rows > 0) {
-            egp_refill_lu(ctx, &f->lu, egp_values_of(f->factors));
-        } else {
-            egp_build_lu(ctx, &f->lu, f->factors, f->order, f->order);
+        if (f->lu.lower.hec.pattern.rows == 0) {
+            egp_analyse_lu(ctx, &f->lu, f->factors, NULL, f->order, f->order);
         }
+        egp_fill_lu(ctx, &f->lu, egp_values_of(f->factors));
     }
     egp_drain(ctx, &pool);
     return definite;

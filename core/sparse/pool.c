@@ -32,15 +32,20 @@ egp_view egp_take(egp_context *ctx, egp_pool *pool, egp_type type, int64_t rows,
 }
 
 void *egp_take_host(egp_context *ctx, egp_pool *pool, int64_t count, size_t size) {
-    const egp_backend *host = ctx->backend.info.memory == EGP_HOST ? &ctx->backend : &ctx->host;
     size_t bytes = 0;
     const bool overflows = __builtin_mul_overflow((size_t)egp_max(count, 1), size, &bytes);
-    return take(ctx, pool, host, overflows ? SIZE_MAX : bytes);
+    return take(ctx, pool, egp_host_backend(ctx), overflows ? SIZE_MAX : bytes);
 }
 
 egp_view egp_keep(egp_context *ctx, egp_pool *pool, egp_view from) {
     const egp_view to = egp_take(ctx, pool, from.type, from.rows, from.cols);
     egp_transfer(ctx, from, to);
+    return to;
+}
+
+int32_t *egp_keep_on_host(egp_context *ctx, egp_pool *pool, int64_t count, const int32_t *from) {
+    int32_t *to = EGP_TAKE(ctx, pool, int32_t, count);
+    egp_transfer(ctx, egp_host_indices(count, from), egp_host_indices(count, to));
     return to;
 }
 

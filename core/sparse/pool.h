@@ -11,6 +11,10 @@ typedef struct egp_pool {
     size_t bytes;
 } egp_pool;
 
+static inline const egp_backend *egp_host_backend(const egp_context *ctx) {
+    return ctx->backend.info.memory == EGP_HOST ? &ctx->backend : &ctx->host;
+}
+
 /* Uninitialized: in the backend's memory, and in ordinary host memory. */
 egp_view egp_take(egp_context *ctx, egp_pool *pool, egp_type type, int64_t rows, int64_t cols);
 void *egp_take_host(egp_context *ctx, egp_pool *pool, int64_t count, size_t size);
@@ -18,6 +22,8 @@ void *egp_take_host(egp_context *ctx, egp_pool *pool, int64_t count, size_t size
 
 /* A copy of `from` in the backend's memory. */
 egp_view egp_keep(egp_context *ctx, egp_pool *pool, egp_view from);
+/* A copy of the host's indices, on the host. */
+int32_t *egp_keep_on_host(egp_context *ctx, egp_pool *pool, int64_t count, const int32_t *from);
 /* Waits for queued work, frees everything, and leaves the pool empty. */
 void egp_drain(egp_context *ctx, egp_pool *pool);
 

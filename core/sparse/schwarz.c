@@ -75,7 +75,7 @@ static int32_t open_block(const cutter *c, int part, int32_t *sparse) {
 /* With NULL arrays it only counts. */
 typedef struct stacker {
     int64_t rows, entries;
-    int32_t *block_starts, *starts, *columns, *origins, *source, *target;
+    int32_t *starts, *columns, *origins, *source, *target;
 } stacker;
 
 /* Row i's entries in the block's columns low ... high − 1. */
@@ -109,28 +109,24 @@ static void stack_block(const cutter *c, stacker *s, int part) {
         c->local[c->members[k]] = -1;
     }
     s->rows += count;
-    if (s->columns) {
-        s->block_starts[part + 1] = (int32_t)s->rows;
-    }
 }
 
 static stacker stack_all(egp_context *ctx, egp_pool *pool, const cutter *c, int parts) {
     stacker size = {0};
     for (int part = 0; part < parts && egp_running(ctx); part++) {
         stack_block(c, &size, part);
-        if (size.entries > INT32_MAX || size.rows > EGP_MAX_EXTENT) {
+        if (size.entries > EGP_MAX_EXTENT || size.rows > EGP_MAX_EXTENT) {
             egp_fail(ctx, EGP_NO_MEMORY,
                      "the subdomains are too large together: lower their number or the overlap");
         }
     }
-    stacker s = {.block_starts = EGP_TAKE(ctx, pool, int32_t, parts + 1),
-                 .starts = EGP_TAKE(ctx, pool, int32_t, size.rows + 1),
+    stacker s = {.starts = EGP_TAKE(ctx, pool, int32_t, size.rows + 1),
                  .columns = EGP_TAKE(ctx, pool, int32_t, size.entries),
                  .origins = EGP_TAKE(ctx, pool, int32_t, size.entries),
                  .source = EGP_TAKE(ctx, pool, int32_t, size.rows),
                  .target = EGP_TAKE(ctx, pool, int32_t, size.rows)};
     if (egp_running(ctx)) {
-        s.block_starts[0] = s.starts[0] = 0;
+        s.starts[0] = 0;
         for (int part = 0; part < parts; part++) {
             stack_block(c, &s, part);
         }
@@ -159,6 +155,7 @@ egp_stack egp_stack_blocks(egp_context *ctx, egp_pool *pool, egp_csr a, const in
     }
     const stacker s = stack_all(ctx, pool, &c, parts);
     egp_drain(ctx, &work);
-    return (egp_stack){s.rows,    parts,     s.block_starts, s.starts,
-                       s.columns, s.origins, s.source,       s.target};
+    const egp_csr pattern = {s.rows,    s.rows, s.entries, s.starts,
+                             s.columns, NULL,   a.type,    EGP_HOST};
+    return (egp_stack){pattern, s.origins, s.source, s.target};
 }

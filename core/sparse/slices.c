@@ -55,13 +55,19 @@ static int bucket_of(int32_t length) {
 static void sort_window(int32_t *order, int32_t count, const int32_t *lengths) {
     int32_t rows[WINDOW];
     uint8_t buckets[WINDOW];
-    int16_t next[BUCKETS] = {0};
-    int top = 0;
+    int top = 0, bottom = BUCKETS;
     for (int32_t p = 0; p < count; p++) {
         rows[p] = order[p];
         buckets[p] = (uint8_t)bucket_of(lengths[rows[p]]);
-        next[buckets[p]]++;
         top = buckets[p] > top ? buckets[p] : top;
+        bottom = buckets[p] < bottom ? buckets[p] : bottom;
+    }
+    if (top <= bottom) {
+        return;
+    }
+    int16_t next[BUCKETS] = {0};
+    for (int32_t p = 0; p < count; p++) {
+        next[buckets[p]]++;
     }
     for (int bucket = top, before = 0; bucket >= 0; bucket--) {
         const int size = next[bucket];
@@ -79,10 +85,8 @@ void egp_sort_windows(egp_context *ctx, egp_grouping *g, const int32_t *lengths)
     }
 #pragma omp parallel for if (g->rows >= THREADS_FROM_ROWS)
     for (int64_t w = 0; w < g->windows; w++) {
-        const int32_t first = g->window_starts[w], count = g->window_starts[w + 1] - first;
-        if (count > 1) {
-            sort_window(g->order + first, count, lengths);
-        }
+        const int32_t first = g->window_starts[w];
+        sort_window(g->order + first, g->window_starts[w + 1] - first, lengths);
     }
 }
 
@@ -101,7 +105,7 @@ egp_ordering egp_keep_ordering(egp_context *ctx, egp_pool *pool, egp_grouping *g
 typedef struct cutter {
     const egp_grouping *grouping;
     const int32_t *lengths;
-    int lanes;
+    int lanes; /* a power of two */
     int64_t device_lanes;
 } cutter;
 
@@ -115,6 +119,10 @@ static int spread_for(const cutter *c, int64_t length, int64_t spare) {
     return spread;
 }
 
+static int64_t steps_for(int64_t length, int spread) {
+    return (length + (1 << spread) - 1) >> spread;
+}
+
 /* Takes rows while they fit the wavefront and at most about a third of the slice is padding. */
 static egp_slice next_slice(const cutter *c, int32_t first, int32_t end, int64_t spare) {
     const int32_t *order = c->grouping->order + first;
@@ -124,14 +132,14 @@ static egp_slice next_slice(const cutter *c, int32_t first, int32_t end, int64_t
     for (; rows < c->lanes >> spread && first + rows < end; rows++) {
         const int64_t length = c->lengths[order[rows]];
         if ((length > longest && spread_for(c, length, spare) > spread) ||
-            (egp_ceil_div(egp_max(longest, length), 1 << spread) << spread) * (rows + 1) >
+            (steps_for(egp_max(longest, length), spread) << spread) * (rows + 1) >
                 3 * (entries + length) / 2 + c->lanes / 2) {
             break;
         }
         longest = egp_max(longest, length);
         entries += length;
     }
-    return (egp_slice){first, 0, (int32_t)egp_ceil_div(longest, 1 << spread), (int16_t)rows,
+    return (egp_slice){first, 0, (int32_t)steps_for(longest, spread), (int16_t)rows,
                        (int16_t)spread};
 }
 
@@ -140,7 +148,7 @@ typedef struct extent {
 } extent;
 
 static int64_t aligned(const cutter *c, int64_t entries) {
-    return egp_ceil_div(entries, c->lanes) * c->lanes;
+    return (entries + c->lanes - 1) & -(int64_t)c->lanes;
 }
 
 /* From `at` on, and writes the slices unless that is NULL. Returns where the window ends. */

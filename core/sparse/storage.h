@@ -7,6 +7,14 @@
 #include "pool.h"
 #include "sharing.h"
 
+static inline egp_view egp_starts_of(egp_csr a) {
+    return egp_column_of(a.memory, EGP_I32, a.rows + 1, a.starts);
+}
+
+static inline egp_view egp_columns_of(egp_csr a) {
+    return egp_column_of(a.memory, EGP_I32, a.entries, a.columns);
+}
+
 static inline egp_view egp_values_of(egp_csr a) {
     return egp_column_of(a.memory, a.type, a.entries, a.values);
 }
@@ -93,15 +101,18 @@ void egp_free_triangular(egp_context *ctx, egp_triangular *t);
 
 typedef struct egp_lu {
     egp_triangular lower, upper;
+    /* On the host, if its threads would gain by sharing the levels of L: their rows. */
+    const int32_t *level_starts, *level_order;
 } egp_lu;
 
-/* `factors` is a host CSR with sorted columns: a unit L below the diagonal, and U on and above it.
- * Its row i takes row source[i] of a right-hand side, and its unknown i goes to row target[i] of
- * the solution, or nowhere if that is −1. NULL is the identity. */
-void egp_build_lu(egp_context *ctx, egp_lu *lu, egp_csr factors, const int32_t *source,
-                  const int32_t *target);
-/* New values, in any memory, on the same pattern of factors. */
-void egp_refill_lu(egp_context *ctx, egp_lu *lu, egp_view values);
+/* `factors` is a host pattern with sorted columns: a unit L below the diagonal, and U on and above
+ * it. `resident` is the same in the backend's memory, or NULL. Its row i takes row source[i] of a
+ * right-hand side, and its unknown i goes to row target[i] of the solution, or nowhere if that is
+ * −1. NULL is the identity. */
+void egp_analyse_lu(egp_context *ctx, egp_lu *lu, egp_csr factors, const egp_csr *resident,
+                    const int32_t *source, const int32_t *target);
+/* Values for that pattern, in any memory. */
+void egp_fill_lu(egp_context *ctx, egp_lu *lu, egp_view values);
 /* Z = U⁻¹ L⁻¹ R for two sweeps, of ILU or of IC. Z may be R. */
 void egp_apply_factors(egp_context *ctx, const egp_hec *lower, const egp_hec *upper, egp_view r,
                        egp_view z);
