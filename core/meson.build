@@ -57,6 +57,7 @@ core_sources = files(
   'sparse/jacobi.c',
   'sparse/matching.c',
   'sparse/matrix.c',
+  'sparse/metis_guard.c',
   'sparse/modes.c',
   'sparse/modes_block.c',
   'sparse/modes_cholesky.c',

@@ -2,9 +2,9 @@
  * with U = D Lᵀ, so that row j of U serves as column j of L. */
 #include "modes.h"
 
+#include "metis_guard.h"
 #include "scalar/entries.h"
 
-#include <metis.h>
 #include <string.h>
 
 /* For each entry of the factors: the host's copy, the backend's, and the maps between them. */
@@ -25,9 +25,8 @@ static void dissect(egp_context *ctx, egp_exact *f, egp_csr a) {
             }
         }
         starts[n] = edges;
-        if (edges > 0 &&
-            METIS_NodeND(&n, starts, neighbours, NULL, NULL, f->order, f->place) != METIS_OK) {
-            egp_fail(ctx, EGP_NO_MEMORY, "out of host memory in METIS");
+        if (edges > 0) {
+            egp_metis_dissect(ctx, (egp_graph){n, starts, neighbours}, f->order, f->place);
         }
     }
     egp_drain(ctx, &pool);

@@ -1,19 +1,9 @@
 /* Subdomains, by METIS on the graph of A + Aᵀ. */
 #include "ilu.h"
-
-#include <metis.h>
-#include <pthread.h>
-#include <signal.h>
-#include <stdlib.h>
+#include "metis_guard.h"
 
 /* With smaller parts METIS may be left with an empty graph to cut, and prints a complaint. */
 enum { FEWEST_ROWS_A_PART = 16 };
-/* Its coarser graphs, with their weights, take about this many times the given one. */
-enum { GRAPHS_OF_ROOM = 12 };
-
-typedef struct graph {
-    idx_t vertices, *starts, *neighbours;
-} graph;
 
 static void add_edge(idx_t *next, idx_t *neighbours, int32_t from, int32_t to) {
     if (neighbours) {
@@ -37,8 +27,8 @@ static void walk_edges(egp_csr a, idx_t *next, idx_t *neighbours) {
     }
 }
 
-static graph graph_of(egp_context *ctx, egp_pool *pool, egp_csr a) {
-    graph g = {(idx_t)a.rows, EGP_TAKE(ctx, pool, idx_t, a.rows + 1), NULL};
+static egp_graph graph_of(egp_context *ctx, egp_pool *pool, egp_csr a) {
+    egp_graph g = {(idx_t)a.rows, EGP_TAKE(ctx, pool, idx_t, a.rows + 1), NULL};
     if (!egp_running(ctx)) {
         return g;
     }
@@ -63,36 +53,6 @@ static graph graph_of(egp_context *ctx, egp_pool *pool, egp_csr a) {
     return g;
 }
 
-/* METIS prints when it finds no memory, so that is found out first. */
-static void demand_room(egp_context *ctx, graph g) {
-    egp_pool trial = {0};
-    if (egp_running(ctx)) {
-        EGP_TAKE(ctx, &trial, idx_t, GRAPHS_OF_ROOM * ((int64_t)g.starts[g.vertices] + g.vertices));
-    }
-    egp_drain(ctx, &trial);
-}
-
-/* METIS 5.1 seeds and draws from rand(), and traps SIGABRT and SIGTERM as its exceptions. So calls
- * take turns, and the program gets its generator and its handlers back. */
-static int call_metis(graph g, idx_t parts, idx_t *part_of) {
-    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-    struct sigaction on_abort, on_terminate;
-    _Alignas(int32_t) char generator[128];
-    idx_t constraints = 1, cut;
-
-    pthread_mutex_lock(&turn);
-    sigaction(SIGABRT, NULL, &on_abort);
-    sigaction(SIGTERM, NULL, &on_terminate);
-    char *programs_generator = initstate(1, generator, sizeof generator);
-    const int status = METIS_PartGraphKway(&g.vertices, &constraints, g.starts, g.neighbours, NULL,
-                                           NULL, NULL, &parts, NULL, NULL, NULL, &cut, part_of);
-    setstate(programs_generator);
-    sigaction(SIGABRT, &on_abort, NULL);
-    sigaction(SIGTERM, &on_terminate, NULL);
-    pthread_mutex_unlock(&turn);
-    return status;
-}
-
 int32_t *egp_partition_rows(egp_context *ctx, egp_pool *pool, egp_csr a, int parts) {
     int32_t *part_of = EGP_TAKE(ctx, pool, int32_t, a.rows);
     if (parts == 1 || a.rows / parts < FEWEST_ROWS_A_PART) {
@@ -102,13 +62,9 @@ int32_t *egp_partition_rows(egp_context *ctx, egp_pool *pool, egp_csr a, int par
         return part_of;
     }
     egp_pool work = {0};
-    const graph g = graph_of(ctx, &work, a);
+    const egp_graph g = graph_of(ctx, &work, a);
     idx_t *found = EGP_TAKE(ctx, &work, idx_t, a.rows);
-    demand_room(ctx, g);
-    const int status = egp_running(ctx) ? call_metis(g, parts, found) : METIS_OK;
-    if (status != METIS_OK) {
-        egp_fail(ctx, EGP_NO_MEMORY, "METIS ran out of memory, or was stopped by a signal");
-    }
+    egp_metis_partition(ctx, g, parts, found);
     for (int64_t i = 0; egp_running(ctx) && i < a.rows; i++) {
         part_of[i] = (int32_t)found[i];
     }
