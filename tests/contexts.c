@@ -20,10 +20,7 @@ egp_context *fresh_context(size_t memory_limit) {
     egp_context *ctx = NULL;
     EXPECT_OK(ctx, egp_create(&ctx, &options));
     release_after_case(destroy_context, ctx);
-    for (int i = 0; egp_setting_name(i); i++) {
-        int64_t value = 0;
-        EXPECT_OK(tested, egp_get_setting(tested, egp_setting_name(i), &value));
-        EXPECT_OK(ctx, egp_set_setting(ctx, egp_setting_name(i), value));
-    }
+    const saved_settings settings = settings_of(tested);
+    restore_settings(ctx, &settings);
     return ctx;
 }

@@ -17,9 +17,18 @@ void add_matrix_file_cases(void);
 void add_modes_cases(void);
 void add_factor_cases(void);
 void add_singular_cases(void);
+void add_property_cases(void);
 void add_argument_cases(void);
 void add_context_cases(void);
 void add_replacement_cases(void);
+
+/* Returns only if this thread is not running a seed of the properties. */
+void leave_failed_seed(const char *message);
+
+/* The variable's value, if it is a positive number. */
+int64_t environment_number(const char *name, int64_t unset);
+/* Opens this thread's contexts. After a failure, *ctx holds the message. */
+egp_status open_tested(egp_context **ctx);
 
 /* Whether EIGENPORT_TEST_LONG is set. */
 bool is_long_run(void);

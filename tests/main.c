@@ -2,7 +2,7 @@
  *
  * Runs the cases whose names, or leading words, match a shell pattern; all, if there is none.
  * The first word is the suite: operators, formats, whole, solves, hard, files, large, sparse,
- * sparse-hard, batches, modes, factor, singular or api.
+ * sparse-hard, batches, modes, factor, singular, properties or api.
  *
  *   EIGENPORT_TEST_BACKEND    a backend's name, or a module's path; the default is cpu
  *   EIGENPORT_TEST_PORTABLE   1 selects the portable kernels
@@ -15,7 +15,7 @@
  *   EIGENPORT_TEST_LONG       adds the large cases that take minutes in all
  *   EIGENPORT_TEST_SLOW       names the cases that take more than this many milliseconds
  *
- * The exit status is 77 if the backend has no device, or if every case was skipped. */
+ * test_properties.c names a few more. The exit status is 77 if the backend has no device, or if every case was skipped. */
 #include "harness.h"
 #include "lapack_oracle.h"
 
@@ -68,7 +68,7 @@ static struct {
     int count;
 } skipped[16];
 
-static int64_t environment_number(const char *name, int64_t unset) {
+int64_t environment_number(const char *name, int64_t unset) {
     const char *text = getenv(name);
     const int64_t value = text ? strtoll(text, NULL, 10) : 0;
     return value > 0 ? value : unset;
@@ -151,7 +151,7 @@ void add_case(case_function *function, const void *parameters, size_t size, int6
         skip_this_case("in-panels is the same as one-stage on this backend");
     } else if (order > environment_number("EIGENPORT_TEST_MAX_ORDER", INT64_MAX)) {
         skip_this_case("above EIGENPORT_TEST_MAX_ORDER");
-    } else if (!is_sampled(added->name)) {
+    } else if (order > 0 && !is_sampled(added->name)) {
         skip_this_case("not in the sample of EIGENPORT_TEST_ONE_IN");
     } else {
         case_count++;
@@ -175,6 +175,7 @@ static void collect_cases(void) {
     add_modes_cases();
     add_factor_cases();
     add_singular_cases();
+    add_property_cases();
     add_argument_cases();
     add_context_cases();
     add_replacement_cases();
@@ -183,6 +184,7 @@ static void collect_cases(void) {
 /* ---- Running ---- */
 
 void end_failed_case(const char *file, int line, const char *message) {
+    leave_failed_seed(message);
     ck_abort_msg("%s:%d: %s", file, line, message);
 }
 
@@ -241,8 +243,7 @@ static int run_cases(const char *program) {
     return failed;
 }
 
-/* After a failure, *ctx holds the message. */
-static egp_status open_tested(egp_context **ctx) {
+egp_status open_tested(egp_context **ctx) {
     const egp_context_options options = tested_options();
     const egp_status status = egp_create(ctx, &options);
     if (status != EGP_OK) {

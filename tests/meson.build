@@ -27,6 +27,7 @@ test_program = executable('eigenport-tests',
   'contexts.c',
   'data_files.c',
   'main.c',
+  'pencils.c',
   'test_arguments.c',
   'test_batches.c',
   'test_context.c',
@@ -34,6 +35,7 @@ test_program = executable('eigenport-tests',
   'test_hard_inputs.c',
   'test_matrix_files.c',
   'test_modes.c',
+  'test_properties.c',
   'test_replacement.c',
   'test_singular.c',
   'test_solves.c',
@@ -54,6 +56,7 @@ suites = {
   'batches': ['100', '6'],
   'factor': ['40', '4'],
   'singular': ['40', '6'],
+  'properties': ['40', '12'],
   'large': ['1', '1'],
   'sparse': ['40', '8'],
   'sparse-hard': ['50', '8'],
@@ -98,7 +101,7 @@ cpu_variants = {
   'crowded': {'OMP_NUM_THREADS': '12', 'OMP_WAIT_POLICY': 'passive'},
 }
 foreach name, environment : cpu_variants
-  test(name, test_program, args: ['operators', 'solves', 'hard'], suite: 'cpu-variants',
+  test(name, test_program, args: ['operators', 'solves', 'hard', 'properties'], suite: 'cpu-variants',
     env: environment + {'EIGENPORT_TEST_ONE_IN': '7'}, is_parallel: false, timeout: 900)
 endforeach
 

@@ -24,7 +24,7 @@ static bool is_large(const hard_case *c) {
 static problem start(const hard_case *c, int kind) {
     apply_settings(tested, c->n < 64 ? SMALL_BLOCKS : "");
     problem p = random_problem(c->type, c->n, kind);
-    p.too_large_for_lapack = is_large(c);
+    p.beyond_lapack = is_large(c);
     return p;
 }
 
@@ -35,7 +35,7 @@ static problem embedded(egp_view a, int64_t n) {
     for (int64_t j = 0; j < a.cols; j++) {
         norm = fmax(norm, column_norm(a, j));
     }
-    const problem p = {.a = zeros(a.type, n, n), .too_large_for_lapack = true};
+    const problem p = {.a = zeros(a.type, n, n), .beyond_lapack = true};
     EXPECT_OK(cpu, egp_transfer(cpu, a, egp_block(p.a, 0, 0, a.rows, a.rows)));
     const int64_t rest = n - a.rows;
     fill_random(egp_block(p.a, a.rows, a.rows, rest, rest),

@@ -1,8 +1,7 @@
 /* A B that is singular, or nearly: the refusal, and the ways out. */
 #include "accuracy.h"
 #include "harness.h"
-
-#include "check/solving.h"
+#include "pencils.h"
 
 #include <inttypes.h>
 
@@ -10,47 +9,6 @@ typedef struct singular_case {
     egp_type type;
     int64_t n;
 } singular_case;
-
-/* ---- Problems, made in double precision and then rounded ---- */
-
-static egp_view product(egp_trans trans, egp_view a, egp_view b) {
-    const egp_view c = case_matrix(cpu, a.type, trans == EGP_PLAIN ? a.rows : a.cols, b.cols);
-    EXPECT_OK(cpu, egp_gemm(cpu, trans, EGP_PLAIN, 1, a, b, 0, c));
-    return c;
-}
-
-/* Uᴴ A U, from A's lower triangle. */
-static egp_view congruent(egp_view a, egp_view u) {
-    EXPECT_OK(cpu, egp_mirror(cpu, EGP_LOWER, 1, a, a));
-    return product(EGP_ADJOINT, u, product(EGP_PLAIN, a, u));
-}
-
-static egp_view random_unitary(egp_type type, int64_t n) {
-    const egp_view q = random_problem(type, n, STANDARD).a, w = case_matrix(cpu, EGP_F64, n, 1);
-    EXPECT_OK(cpu, egp_eig(cpu, q, egp_none(), w, q, NULL, NULL));
-    return q;
-}
-
-/* From 1 down to `least`, in equal ratios. */
-static egp_view falling_diagonal(egp_type type, int64_t n, double least) {
-    const egp_view d = zeros(type, n, n);
-    for (int64_t i = 0; i < n; i++) {
-        put(d, i, i, pow(least, (double)i / (double)(n - 1)));
-    }
-    return d;
-}
-
-static problem rounded(problem p, egp_type type) {
-    p.a = in_type(p.a, type);
-    p.b = in_type(p.b, type);
-    return p;
-}
-
-static problem transformed(problem p, egp_view u) {
-    p.a = congruent(p.a, u);
-    p.b = congruent(p.b, u);
-    return p;
-}
 
 static request overwriting(void) {
     return (request){.triangle = (egp_triangle)pick(2),
@@ -193,30 +151,11 @@ static void expect_true_pairs(const problem *p, solution s) {
            "the residual is %g, and the orthogonality %g", found.residual, found.orthogonality);
 }
 
-/* A unitary matrix that mixes all but the first `apart` coordinates, and then shuffles all. */
-static egp_view mixing(egp_type type, int64_t n, int64_t apart) {
-    const egp_view u = falling_diagonal(type, n, 1), shuffled = case_matrix(cpu, type, n, n);
-    EXPECT_OK(cpu, egp_transfer(cpu, random_unitary(type, n - apart),
-                                egp_block(u, apart, apart, n - apart, n - apart)));
-    for (int64_t j = 0; j < n; j++) {
-        const egp_view drawn = egp_block(u, 0, j + pick(n - j), n, 1);
-        EXPECT_OK(cpu, egp_transfer(cpu, drawn, egp_block(shuffled, 0, j, n, 1)));
-        EXPECT_OK(cpu, egp_axpby(cpu, 1, egp_block(u, 0, j, n, 1), 0, drawn));
-    }
-    return shuffled;
-}
-
 /* A random definite pencil in the last `rank` coordinates, and zero in the others. */
 static problem embedded(egp_type type, int64_t n, int64_t rank, int kind) {
-    problem inner = random_problem(type, rank, kind);
+    const problem inner = random_problem(type, rank, kind);
     put(inner.a, 0, 0, 2); /* lest a short spectrum be far below the norm of A */
-    const problem p = {.a = zeros(type, n, n),
-                       .b = zeros(type, n, n),
-                       .type = inner.type,
-                       .spectrum = spectrum_of(&inner)};
-    EXPECT_OK(cpu, egp_transfer(cpu, inner.a, egp_block(p.a, n - rank, n - rank, rank, rank)));
-    EXPECT_OK(cpu, egp_transfer(cpu, inner.b, egp_block(p.b, n - rank, n - rank, rank, rank)));
-    return p;
+    return padded(inner, n);
 }
 
 static void dependent_basis(const void *parameters) {
@@ -229,10 +168,8 @@ static void dependent_basis(const void *parameters) {
         /* The second is below the rounding errors, which must be dropped all the same. */
         const egp_eig_options way = {.drop_tolerance = pick(2) ? 1e-3 : 1e-30};
         const solution found = expect_reduced(&p, way);
-        if (kind == EGP_BAX_LX) { /* Xᴴ B⁻¹ X needs an inverse; this one leaves B A x as it is */
-            const egp_view lacking = egp_block(u, 0, 0, s->n - rank, s->n);
-            const egp_view rest = in_type(product(EGP_ADJOINT, lacking, lacking), s->type);
-            EXPECT_OK(cpu, egp_axpby(cpu, 1, rest, 1, p.b));
+        if (kind == EGP_BAX_LX) {
+            make_invertible(p.b, egp_block(u, 0, 0, s->n - rank, s->n));
         }
         expect_true_pairs(&p, found);
     }
@@ -267,15 +204,8 @@ static void gaussians(const void *parameters) {
     }
 }
 
-/* [D 0; 0 A₁] under [I E; 0 I], which leaves B alone and A₁ as the Schur complement. */
 static problem structure(egp_type type, int64_t n, int64_t rank, bool indefinite) {
-    const problem p = embedded(type, n, rank, EGP_AX_LBX);
-    const egp_view shear = falling_diagonal(type, n, 1);
-    fill_random(egp_block(shear, 0, n - rank, n - rank, rank), 1 / sqrt((double)n));
-    for (int64_t i = 0; i < n - rank; i++) {
-        put(p.a, i, i, (indefinite && i % 2 ? -1 : 1) * (1.5 + uniform() / 2));
-    }
-    return transformed(p, shear);
+    return with_massless_part(embedded(type, n, rank, EGP_AX_LBX), indefinite);
 }
 
 static void massless(const void *parameters) {

@@ -1,4 +1,4 @@
-/* Whole solves of generated problems: every option, sizes round every block, and hard spectra. */
+/* Whole solves of generated problems: every option, and sizes round every block. */
 #include "harness.h"
 
 #include "check/solving.h"
@@ -95,86 +95,6 @@ static void add_sizes(egp_type type) {
     }
 }
 
-/* ---- A property: any spectrum, at any scale, under any request ---- */
-
-enum { CLUSTERED, GRADED, REPEATED, LOW_RANK, PAIRED, SPECTRA };
-
-static double eigenvalue(int spectrum, int64_t i, int64_t n, double epsilon) {
-    switch (spectrum) {
-    case CLUSTERED:
-        return (double)(i % 3 - 1) + 30 * epsilon * uniform();
-    case GRADED:
-        return copysign(pow(epsilon, 2 * (double)i / (double)n), uniform());
-    case REPEATED:
-        return (double)pick(3);
-    case LOW_RANK:
-        return i < 3 ? uniform() : 0;
-    default:
-        return floor((double)i / 2) + sqrt(epsilon) * uniform();
-    }
-}
-
-/* A = H A H for a random reflector H. */
-static void mix(egp_view a) {
-    const egp_view v = case_matrix(cpu, a.type, a.rows, 1);
-    const egp_view product = case_matrix(cpu, a.type, a.rows, 1);
-    fill_random(v, 1);
-    const double factor = -2 / pow(column_norm(v, 0), 2);
-    EXPECT_OK(cpu, egp_gemv(cpu, EGP_PLAIN, 1, a, v, 0, product));
-    EXPECT_OK(cpu, egp_gemm(cpu, EGP_PLAIN, EGP_ADJOINT, factor, product, v, 1, a));
-    EXPECT_OK(cpu, egp_gemv(cpu, EGP_ADJOINT, 1, a, v, 0, product));
-    EXPECT_OK(cpu, egp_gemm(cpu, EGP_PLAIN, EGP_ADJOINT, factor, v, product, 1, a));
-}
-
-typedef struct spectrum_case {
-    egp_type type;
-    int64_t n;
-    int spectrum;
-} spectrum_case;
-
-static void solve_spectrum(const void *parameters) {
-    const spectrum_case *c = parameters;
-    const int64_t n = c->n;
-    problem p = random_problem(c->type, n, (int)pick(PROBLEM_KINDS));
-    p.a = zeros(c->type, n, n);
-    for (int64_t i = 0; i < n; i++) {
-        put(p.a, i, i, eigenvalue(c->spectrum, i, n, egp_epsilon(c->type)));
-    }
-    for (int64_t count = pick(n); count >= 0; count--) {
-        mix(p.a);
-    }
-    if (p.b.batch) { /* undo the reduction to standard form, so that the pencil has this spectrum */
-        const egp_view l = copy_to(cpu, p.b);
-        const bool first_type = p.type == EGP_AX_LBX;
-        __typeof__(egp_trmm) *undo = first_type ? egp_trmm : egp_trsm;
-        EXPECT_OK(cpu, egp_cholesky(cpu, l, NULL));
-        EXPECT_OK(cpu, undo(cpu, EGP_LEFT, first_type ? EGP_PLAIN : EGP_ADJOINT, l, p.a));
-        EXPECT_OK(cpu, undo(cpu, EGP_RIGHT, first_type ? EGP_ADJOINT : EGP_PLAIN, l, p.a));
-    }
-    const double decades = is_single(c->type) ? 8 : 70;
-    scale_matrix(p.a, pow(10, decades * uniform()));
-    scale_matrix(p.b, pow(10, decades * uniform()));
-
-    request r = {.triangle = (egp_triangle)pick(2)};
-    r.range = pick(2) ? EGP_ALL : (egp_range)pick(3);
-    r.first = pick(n);
-    r.last = r.first + pick(n - r.first);
-    r.values_only = pick(5) == 0;
-    r.on_device = tested_on_device() ? (unsigned)pick(DEVICE_ALL + 1) : 0;
-    apply_settings(tested, tunings[pick(2)].settings);
-    expect_solved(tested, &p, r);
-}
-
-static void add_spectra(egp_type type) {
-    static const char *const names[SPECTRA] = {"clustered", "graded", "repeated", "low-rank",
-                                               "paired"};
-    for (int seed = 0; seed < 12 * SPECTRA; seed++) {
-        const spectrum_case c = {type, 2 + pick(seed % 2 ? 40 : 140), seed % SPECTRA};
-        ADD_CASE(solve_spectrum, c, c.n, "solves spectrum %c %" PRId64 " %s seed=%d",
-                 type_letter(type), c.n, names[c.spectrum], seed);
-    }
-}
-
 void add_solve_cases(void) {
     seed_random(1);
     for (int t = 0; t < COUNT(floating_types); t++) {
@@ -192,6 +112,5 @@ void add_solve_cases(void) {
             add_solve("tuning", (solve_case){type, 150, EGP_BAX_LX, {.range = EGP_INDEX}, blocks});
         }
         add_sizes(type);
-        add_spectra(type);
     }
 }

@@ -82,7 +82,8 @@ egp_level egp_divide_conquer(egp_context *ctx, egp_view d, egp_view e, egp_type 
     while (egp_ceil_div(n, INT64_C(2) << below_top) > widest) {
         below_top++;
     }
-    const int64_t leaf = egp_ceil_div(n, INT64_C(2) << below_top);
+    /* A cut costs the small eigenvalues of a graded matrix their digits, so one leaf is not cut. */
+    const int64_t leaf = n <= widest ? n : egp_ceil_div(n, INT64_C(2) << below_top);
 
     /* Levels take turns in two buffers; the top level's, the first, is the one to keep. */
     egp_level level = {.width = leaf, .merge = egp_scratch(ctx, EGP_F64, n, EGP_MERGE_COLUMNS)};

@@ -62,18 +62,48 @@ EGP_SCALAR void egp_leaf_sweep(egp_leaf *leaf, int first, int last, double *q, i
     e[last] = 0;
 }
 
+/* The last row of the unreduced block at `first`. An entry splits it if it is below `least`, or
+ * small beside the geometric mean of its neighbours, which spares the small end of a graded one. */
+EGP_SCALAR int egp_leaf_block_end(const egp_leaf *leaf, int first, double least) {
+    const double *d = leaf->d, *e = leaf->e;
+    int i = first;
+    while (i + 1 < leaf->size &&
+           e[i] * e[i] > DBL_EPSILON * DBL_EPSILON / 4 * fabs(d[i] * d[i + 1]) + least * least) {
+        i++;
+    }
+    return i;
+}
+
+EGP_SCALAR void egp_swap(double *a, double *b) {
+    const double held = *a;
+    *a = *b;
+    *b = held;
+}
+
+/* Turns rows first..last upside down. */
+EGP_SCALAR void egp_leaf_reverse(egp_leaf *leaf, int first, int last, double *q, int rows) {
+    for (int i = first, j = last; i < j; i++, j--) {
+        egp_swap(&leaf->d[i], &leaf->d[j]);
+        egp_swap(&leaf->e[i], &leaf->e[j - 1]);
+        for (int k = 0; k < rows; k++) {
+            egp_swap(&q[i * rows + k], &q[j * rows + k]);
+        }
+    }
+}
+
 /* Leaves the eigenvalues, unsorted, in d, and rotates q. False if it does not converge. */
 EGP_SCALAR bool egp_leaf_solve(egp_leaf *leaf, double *q, int rows) {
-    for (int first = 0; first < leaf->size; first++) {
-        for (int step = 0;; step++) {
-            /* Small beside its neighbours if that can be had, else beside the whole matrix. */
-            const double least = step < EGP_STRICT_QL_STEPS ? EGP_NEGLIGIBLE : DBL_EPSILON / 4;
-            int last = first;
-            while (last + 1 < leaf->size &&
-                   fabs(leaf->e[last]) >
-                       DBL_EPSILON / 4 * (fabs(leaf->d[last]) + fabs(leaf->d[last + 1])) + least) {
-                last++;
+    for (int first = 0, end = -1; first < leaf->size; first++) {
+        if (first > end) { /* QL is accurate on a graded block only if its small end is on top */
+            end = egp_leaf_block_end(leaf, first, EGP_NEGLIGIBLE);
+            leaf->e[end] = 0;
+            if (fabs(leaf->d[end]) < fabs(leaf->d[first])) {
+                egp_leaf_reverse(leaf, first, end, q, rows);
             }
+        }
+        for (int step = 0;; step++) {
+            const int last = egp_leaf_block_end(
+                leaf, first, step < EGP_STRICT_QL_STEPS ? EGP_NEGLIGIBLE : DBL_EPSILON / 4);
             if (last == first) {
                 break;
             }

@@ -3,28 +3,29 @@
 #include "check/case.h"
 
 #include <malloc.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-egp_context *tested, *cpu, *reference;
+_Thread_local egp_context *tested, *cpu, *reference;
 egp_operator_set judged_operators;
 
-enum { MOST_RESOURCES = 4096, MOST_SETTINGS = 64 };
+enum { MOST_RESOURCES = 4096 };
 
-static int64_t default_settings[MOST_SETTINGS];
-static const char *running;
-static char notes[1024];
+static _Thread_local saved_settings default_settings;
+static _Thread_local const char *running;
+static _Thread_local char notes[1024];
 
 /* What has a function to release it, or else a matrix of the context `owner`. */
-static struct resource {
+static _Thread_local struct resource {
     void (*release)(void *);
     void *owner;
     egp_view matrix;
 } resources[MOST_RESOURCES];
-static int resource_count;
+static _Thread_local int resource_count;
 
 void note_for_failure(const char *format, ...) {
     char line[256];
@@ -86,7 +87,7 @@ static void name_fatal_case(int number) {
     }
 }
 
-egp_status open_contexts(egp_context *ctx) {
+static void prepare_process(void) {
     static const int fatal[] = {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGINT, SIGTERM};
     for (int i = 0; i < COUNT(fatal); i++) {
         sigaction(fatal[i], &(struct sigaction){.sa_handler = name_fatal_case},
@@ -95,10 +96,13 @@ egp_status open_contexts(egp_context *ctx) {
     /* Keeps freed memory, since faulting it in again would take longer than most cases do. */
     mallopt(M_MMAP_MAX, 0);
     mallopt(M_TRIM_THRESHOLD, -1);
+}
+
+egp_status open_contexts(egp_context *ctx) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare_process);
     tested = ctx;
-    for (int i = 0; egp_setting_name(i) && i < MOST_SETTINGS; i++) {
-        egp_get_setting(tested, egp_setting_name(i), &default_settings[i]);
-    }
+    default_settings = settings_of(tested);
     const bool opened =
         egp_create(&cpu, &(egp_context_options){.backend = "cpu"}) == EGP_OK &&
         egp_create(&reference, &(egp_context_options){.backend = "reference"}) == EGP_OK;
@@ -119,9 +123,7 @@ void start_case(const char *name) {
     egp_set_stream(tested, NULL);
     egp_replace_operators(tested, NULL, NULL);
     egp_reset_profile(tested, false);
-    for (int i = 0; egp_setting_name(i) && i < MOST_SETTINGS; i++) {
-        egp_set_setting(tested, egp_setting_name(i), default_settings[i]);
-    }
+    restore_settings(tested, &default_settings);
     while (resource_count > 0) {
         const struct resource last = resources[--resource_count];
         if (last.release) {
@@ -129,6 +131,20 @@ void start_case(const char *name) {
         } else {
             egp_free(last.owner, last.matrix);
         }
+    }
+}
+
+saved_settings settings_of(egp_context *ctx) {
+    saved_settings now = {0};
+    for (int i = 0; i < COUNT(now.values) && egp_setting_name(i); i++) {
+        egp_get_setting(ctx, egp_setting_name(i), &now.values[i]);
+    }
+    return now;
+}
+
+void restore_settings(egp_context *ctx, const saved_settings *saved) {
+    for (int i = 0; i < COUNT(saved->values) && egp_setting_name(i); i++) {
+        egp_set_setting(ctx, egp_setting_name(i), saved->values[i]);
     }
 }
 

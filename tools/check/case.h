@@ -37,7 +37,8 @@ bool oracle_solve(egp_problem problem, bool vectors, egp_view a, egp_view b, egp
 
 /* ---- What a runner calls ---- */
 
-/* Makes ctx, as it is set now, the tested context, and opens the others. */
+/* Makes ctx, as it is set now, the tested context, and opens the others. Each thread that runs
+ * cases has its own, and its own resources and random numbers. */
 egp_status open_contexts(egp_context *ctx);
 void close_contexts(void);
 /* Frees what the last case took, undoes what it did to the tested context, and seeds the case of
@@ -76,13 +77,19 @@ void expect_status(egp_status status, egp_context *const *ctx, egp_status wanted
 
 /* ---- Contexts ---- */
 
-/* Shared by all cases. Its settings and operators are restored after each. */
-extern egp_context *tested;
+/* Shared by a thread's cases. Its settings and operators are restored after each. */
+extern _Thread_local egp_context *tested;
 /* The host backends, as oracles. */
-extern egp_context *cpu, *reference;
+extern _Thread_local egp_context *cpu, *reference;
 
 bool tested_on_device(void);
 
+typedef struct saved_settings {
+    int64_t values[64];
+} saved_settings;
+
+saved_settings settings_of(egp_context *ctx);
+void restore_settings(egp_context *ctx, const saved_settings *saved);
 /* Applies a list like "leaf_width=4 cholesky_block=8". */
 void apply_settings(egp_context *ctx, const char *settings);
 

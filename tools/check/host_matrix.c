@@ -75,7 +75,7 @@ void poison_unread(egp_view a, egp_triangle triangle) {
 }
 
 /* SplitMix64: a counter through a mixing function, so that columns can be filled in parallel. */
-static uint64_t counter;
+static _Thread_local uint64_t counter;
 
 static uint64_t mix(uint64_t x) {
     x *= 0x9E3779B97F4A7C15;
@@ -109,11 +109,12 @@ int64_t pick(int64_t count) {
 }
 
 void fill_random(egp_view a, double scale) {
+    const uint64_t start = counter;
     a = parts(a);
 #pragma omp parallel for if (a.rows * a.cols > PARALLEL_FROM)
     for (int64_t j = 0; j < a.cols; j++) {
         for (int64_t i = 0; i < a.rows; i++) {
-            put(a, i, j, scale * uniform_at(counter + (uint64_t)(i + j * a.rows)));
+            put(a, i, j, scale * uniform_at(start + (uint64_t)(i + j * a.rows)));
         }
     }
     counter += (uint64_t)(a.rows * a.cols);

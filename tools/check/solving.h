@@ -18,13 +18,16 @@ typedef struct problem {
     egp_view a, b; /* on the host; the lower triangles count */
     egp_problem type;
     egp_view spectrum;         /* EGP_F64; if absent, reference LAPACK supplies it when needed */
-    bool too_large_for_lapack; /* so its errors excuse none of ours */
+    bool beyond_lapack; /* too large or singular, so that its errors excuse none of ours */
+    double sensitivity; /* how many times 10 √n ε an eigenvalue may be off; 0 means 1 */
 } problem;
 
 /* A random symmetric A, with a well-conditioned B unless the kind is STANDARD. */
 problem random_problem(egp_type type, int64_t n, int kind);
 /* A copy in that type, for the running case. */
 egp_view in_type(egp_view a, egp_type type);
+/* The largest real or imaginary part in the lower triangle. */
+double largest_entry(egp_view a);
 /* Reference LAPACK's eigenvalues, computed in double. */
 egp_view spectrum_of(problem *p);
 
@@ -38,6 +41,7 @@ typedef struct request {
     egp_reduction reduction;
     unsigned on_device;
     bool values_only, overwrite, x_is_a;
+    bool packed; /* each argument is a whole allocation, not a block of one */
 } request;
 
 /* Any triangle, range and memories for a spectrum of that size; it only reads the inputs. */
@@ -65,6 +69,20 @@ typedef struct solution {
     egp_reduction reduction;
 } solution;
 
+/* Fails unless the call, once made, gave the right count in order, and wrote nothing else. */
+solution answer_of(const problem *p, const call *c);
+
+enum { RESIDUAL, ORTHOGONALITY, VALUE_ERROR, MEASURES };
+extern const char *const measure_names[MEASURES];
+
+typedef struct errors {
+    double of[MEASURES];
+} errors;
+
+errors errors_of(problem *p, solution s, int64_t first);
+/* Zero where ours need no excuse, or LAPACK has none to give. */
+errors lapack_errors(problem *p, errors ours);
+void expect_within_rule(const problem *p, errors ours, errors lapacks);
 /* Fails unless the eigenvalues from index `first` on, and any vectors, meet the accuracy rule. */
 void expect_accurate(problem *p, solution s, int64_t first);
 /* Solves, and fails unless the answer meets the accuracy rule and nothing else was written. */
