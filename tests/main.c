@@ -15,7 +15,8 @@
  *   EIGENPORT_TEST_LONG       adds the large cases that take minutes in all
  *   EIGENPORT_TEST_SLOW       names the cases that take more than this many milliseconds
  *
- * test_properties.c names a few more. The exit status is 77 if the backend has no device, or if every case was skipped. */
+ * test_properties.c names a few more. The exit status is 77 if the backend has no device, or if
+ * every case was skipped. */
 #include "harness.h"
 #include "lapack_oracle.h"
 

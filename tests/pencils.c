@@ -92,11 +92,29 @@ void keep_spectrum(problem *p) {
 
 /* ---- The kinds of A ---- */
 
-const char *const matrix_names[MATRIX_KINDS] = {
-    "clustered", "graded", "repeated", "low-rank", "paired", "one-cluster", "evenly-spaced",
-    "random", "falling", "rising", "gram", "ones", "zero", "identity", "few-nonzeros",
-    "tridiagonal", "banded", "arrow", "constant", "laplacian", "glued-wilkinson",
-    "nearly-diagonal", "block-diagonal"};
+const char *const matrix_names[MATRIX_KINDS] = {"clustered",
+                                                "graded",
+                                                "repeated",
+                                                "low-rank",
+                                                "paired",
+                                                "one-cluster",
+                                                "evenly-spaced",
+                                                "random",
+                                                "falling",
+                                                "rising",
+                                                "gram",
+                                                "ones",
+                                                "zero",
+                                                "identity",
+                                                "few-nonzeros",
+                                                "tridiagonal",
+                                                "banded",
+                                                "arrow",
+                                                "constant",
+                                                "laplacian",
+                                                "glued-wilkinson",
+                                                "nearly-diagonal",
+                                                "block-diagonal"};
 
 /* `tiny` is the same for all of a matrix, and lies between ε and √ε. */
 static double eigenvalue(matrix_kind kind, int64_t i, int64_t n, double tiny) {
@@ -142,10 +160,10 @@ static double complex entry(matrix_kind kind, int64_t i, int64_t j, int64_t n, d
     case LAPLACIAN:
         return i == j ? 2 : -(i - j == 1);
     case GLUED_WILKINSON:
-        return i == j       ? fabs((double)(i % WILKINSON) - (WILKINSON - 1) / 2.0)
-               : i - j > 1  ? 0
+        return i == j          ? fabs((double)(i % WILKINSON) - (WILKINSON - 1) / 2.0)
+               : i - j > 1     ? 0
                : i % WILKINSON ? 1
-                            : tiny;
+                               : tiny;
     case NEARLY_DIAGONAL:
         return i == j ? (double)(i % 5) : tiny * random;
     case BLOCK_DIAGONAL:

@@ -58,7 +58,8 @@ void keep_spectrum(problem *p);
 
 /* The pencil in the last coordinates of n, with zero in the others. */
 problem padded(problem inner, int64_t n);
-/* A padded A as [D 0; 0 A₁] under [I E; 0 I], which leaves B alone and A₁ as the Schur complement. */
+/* A padded A as [D 0; 0 A₁] under [I E; 0 I], which leaves B alone and A₁ as the Schur complement.
+ */
 problem with_massless_part(problem p, bool indefinite);
 /* B += Nᴴ N, where the rows of N span B's null space. B A x stays as it is for x in B's range, and
  * Xᴴ B⁻¹ X gets a meaning. */

@@ -48,9 +48,8 @@ egp_status KERNEL(deflate)(egp_context *ctx, int64_t width, egp_view d, egp_view
                 report_failure(info);
             }
         }
-        const double tolerance = egp_merge_tolerance(&m, d.data, coupling, REAL_EPSILON);
         *m.rho = fabs(coupling);
-        *m.groups = egp_merge_deflate(&m, d.data, *m.rho, tolerance, 0, m.size, 0, true);
+        *m.groups = egp_merge_deflate(&m, d.data, *m.rho, REAL_EPSILON, 0, m.size, 0, true);
     }
     return EGP_OK;
 }

@@ -57,7 +57,6 @@ __global__ void __launch_bounds__(DEFLATE_THREADS)
     const int size = static_cast<int>(m.size);
     const int threads = static_cast<int>(blockDim.x);
     const double coupling = egp_merge_coupling(&m, e.data);
-    const double tolerance = egp_merge_tolerance(&m, d.data, coupling, epsilon);
     for (int row = thread(); row < size; row += threads) {
         const double edge = (row < m.cut ? bottom : top)(0, m.start + row);
         if (!egp_merge_sort_row(&m, d.data, coupling, row, edge)) {
@@ -69,7 +68,7 @@ __global__ void __launch_bounds__(DEFLATE_THREADS)
     const int begin = thread() * ceil_div(size, threads);
     const int end = min(begin + ceil_div(size, threads), size);
     const int count = static_cast<int>(
-        egp_merge_deflate(&m, d.data, fabs(coupling), tolerance, begin, end, 0, false));
+        egp_merge_deflate(&m, d.data, fabs(coupling), epsilon, begin, end, 0, false));
     const int lane = thread() % TEAM;
     int through = count;
     for (int distance = 1; distance < TEAM; distance *= 2) {
@@ -83,7 +82,7 @@ __global__ void __launch_bounds__(DEFLATE_THREADS)
     for (int team = 0; team < thread() / TEAM; team++) {
         through += team_counts[team];
     }
-    egp_merge_deflate(&m, d.data, fabs(coupling), tolerance, begin, end, through - count, true);
+    egp_merge_deflate(&m, d.data, fabs(coupling), epsilon, begin, end, through - count, true);
     if (thread() == threads - 1) {
         *m.groups = through;
         *m.rho = fabs(coupling);

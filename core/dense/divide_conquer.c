@@ -15,6 +15,9 @@ enum {
     ORDER_PER_LEAF_ROW = 128
 };
 
+/* A cut costs the small eigenvalues of a graded matrix digits, which LAPACK keeps up to here. */
+enum { UNCUT_UP_TO = 25 };
+
 /* OUT = Q U for that many pairs, each `step` columns after the last. */
 static void multiply_pairs(egp_context *ctx, int64_t pairs, int64_t step, egp_view q, egp_view u,
                            egp_view out) {
@@ -78,12 +81,12 @@ egp_level egp_divide_conquer(egp_context *ctx, egp_view d, egp_view e, egp_type 
     const int64_t n = d.rows;
     const int64_t widest = egp_max(ctx->backend.tuning.leaf_width,
                                    egp_min(n / ORDER_PER_LEAF_ROW, EGP_MAX_LEAF_WIDTH));
+    const bool is_cut = n > egp_max(widest, UNCUT_UP_TO);
     int below_top = 0;
-    while (egp_ceil_div(n, INT64_C(2) << below_top) > widest) {
+    while (is_cut && egp_ceil_div(n, INT64_C(2) << below_top) > widest) {
         below_top++;
     }
-    /* A cut costs the small eigenvalues of a graded matrix their digits, so one leaf is not cut. */
-    const int64_t leaf = n <= widest ? n : egp_ceil_div(n, INT64_C(2) << below_top);
+    const int64_t leaf = is_cut ? egp_ceil_div(n, INT64_C(2) << below_top) : n;
 
     /* Levels take turns in two buffers; the top level's, the first, is the one to keep. */
     egp_level level = {.width = leaf, .merge = egp_scratch(ctx, EGP_F64, n, EGP_MERGE_COLUMNS)};

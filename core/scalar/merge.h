@@ -1,9 +1,10 @@
 /* One merge of divide and conquer: the eigensystem of D + rho z zᵀ.
  *
  * A row with negligible z keeps its value and unit vector. The others form groups whose D round to
- * the same multiple of the tolerance, and so count as equal. Rotating a group leaves one pole of
- * the secular equation, whose root belongs to the group's first row, and splits off one eigenpair
- * for each later row. The product of these rotations has a closed form, so none is stored. */
+ * the same number in the vectors' precision, and so count as equal. Rotating a group leaves one
+ * pole of the secular equation, whose root belongs to the group's first row, and splits off one
+ * eigenpair for each later row. The product of these rotations has a closed form, so none is
+ * stored. */
 #ifndef EGP_MERGE_H
 #define EGP_MERGE_H
 
@@ -88,28 +89,37 @@ EGP_SCALAR bool egp_merge_sort_row(const egp_merge *m, const double *d, double c
     return valid;
 }
 
-EGP_SCALAR double egp_merge_tolerance(const egp_merge *m, const double *d, double coupling,
-                                      double epsilon) {
-    const double *own = d + m->start;
+/* What is negligible beside a row's own value is ε times that; and this, for a value near 0. With
+ * ε times the norm instead, a graded matrix would lose its small eigenvalues, and the pencil of an
+ * ill-conditioned B its small residuals. */
+EGP_SCALAR double egp_merge_floor(const egp_merge *m, const double *own, double rho,
+                                  double epsilon) {
     const double left = fmax(fabs(own[0]), fabs(own[m->cut - 1]));
     const double right = m->cut < m->size ? fmax(fabs(own[m->cut]), fabs(own[m->size - 1])) : 0;
-    return fmax(2 * epsilon * fmax(fmax(left, right), fabs(coupling)), EGP_NEGLIGIBLE);
+    return fmax(epsilon * epsilon * fmax(fmax(left, right), rho), EGP_NEGLIGIBLE);
+}
+
+/* Equal for values that count as equal, when they are given in units of the floor. */
+EGP_SCALAR double egp_merge_bin(double value, double epsilon) {
+    return epsilon > DBL_EPSILON ? (float)rint(value) : rint(value);
 }
 
 /* Deflates the sorted rows of every bin that starts at a position from `begin` to before `end`.
  * Returns `groups` plus the number of groups among them. Counts only, unless `store` is set. */
 EGP_SCALAR int64_t egp_merge_deflate(const egp_merge *m, const double *d, double rho,
-                                     double tolerance, int64_t begin, int64_t end, int64_t groups,
+                                     double epsilon, int64_t begin, int64_t end, int64_t groups,
                                      bool store) {
     const double *own = d + m->start;
-    const double inverse = 1 / tolerance;
-    double bin = begin > 0 && begin < end ? rint(own[m->order[begin - 1]] * inverse) : HUGE_VAL;
+    const double least = egp_merge_floor(m, own, rho, epsilon), inverse = 1 / least;
+    double bin = begin > 0 && begin < end
+                     ? egp_merge_bin(own[m->order[begin - 1]] * inverse, epsilon)
+                     : HUGE_VAL;
     bool is_ours = false;
     double weight = 0;
     for (int64_t position = begin; position < (is_ours ? m->size : end); position++) {
         const int64_t row = m->order[position];
         const double z = m->z[row];
-        const double row_bin = rint(own[row] * inverse);
+        const double row_bin = egp_merge_bin(own[row] * inverse, epsilon);
         if (row_bin != bin) {
             if (position >= end) {
                 break;
@@ -121,7 +131,7 @@ EGP_SCALAR int64_t egp_merge_deflate(const egp_merge *m, const double *d, double
         if (!is_ours) {
             continue;
         }
-        const bool joins = rho * fabs(z) > tolerance;
+        const bool joins = rho * fabs(z) > 2 * epsilon * fabs(own[row]) + least;
         const double before = weight;
         weight += joins ? z * z : 0;
         groups += joins && before == 0;

@@ -58,7 +58,8 @@ static double normalize(egp_view a) {
     return root;
 }
 
-/* w is absent if LAPACK fails. Its sygvd does not scale a pencil into range, so that is done here. */
+/* w is absent if LAPACK fails. Its sygvd does not scale a pencil into range, so that is done here.
+ */
 static solution lapack_solution(const problem *p, egp_type type, bool vectors) {
     const egp_view b = in_type(p->b, type);
     const solution s = {.w = case_matrix(cpu, egp_real_type(type), p->a.rows, 1),
@@ -109,9 +110,11 @@ static egp_view inner(egp_view whole, egp_view shape) {
 }
 
 static argument poisoned(egp_type type, int64_t rows, int64_t cols, bool packed) {
-    const egp_view whole = packed ? case_matrix(cpu, type, rows, cols) : case_matrix(cpu, type, (rows + 2) | 1, cols + 2);
+    const egp_view whole = packed ? case_matrix(cpu, type, rows, cols)
+                                  : case_matrix(cpu, type, (rows + 2) | 1, cols + 2);
     poison(whole);
-    return (argument){.view = inner(whole, (egp_view){.rows = rows, .cols = cols}), .original = whole};
+    return (argument){.view = inner(whole, (egp_view){.rows = rows, .cols = cols}),
+                      .original = whole};
 }
 
 static argument one_triangle(egp_view a, egp_triangle triangle, bool packed) {
