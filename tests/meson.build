@@ -121,6 +121,7 @@ foreach language, standard : {'c': 'c11', 'cpp': 'c++11'}
 endforeach
 
 subdir('command')
+subdir('faults')
 subdir('python')
 subdir('lapack')
 subdir('petsc')

@@ -2,15 +2,11 @@
 
 import os
 import re
-import resource
-import signal
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from support import (
-    COMMAND,
     TYPES,
     assert_spectrum,
     bound,
@@ -171,29 +167,6 @@ def test_bad_outputs_are_refused_before_the_input_is_read():
     a, _ = save_pencil(3)
     refused("eig A.npy --vectors ./A.npy", "replace an input")
     assert np.array_equal(np.load("A.npy"), a)
-
-
-def test_a_failed_write_keeps_the_old_file():
-    save_pencil(100)
-    Path("X.npy").write_text("old")
-    result = run(
-        "eig A.npy --vectors X.npy",
-        status=2,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000)),
-    )
-    assert "cannot write X.npy: File too large" in result.stderr
-    assert Path("X.npy").read_text() == "old"
-    assert sorted(os.listdir()) == ["A.npy", "B.npy", "X.npy"]
-
-
-def test_an_interrupt_leaves_no_file():
-    os.mkfifo("A.mtx")
-    command = [COMMAND, "eig", "A.mtx", "--vectors", "X.npy"]
-    with subprocess.Popen(command) as process, open("A.mtx", "wb"):
-        assert len(os.listdir()) == 2
-        process.terminate()
-        assert process.wait() == -signal.SIGTERM
-    assert os.listdir() == ["A.mtx"]
 
 
 def test_output_keeps_a_link_and_permissions():

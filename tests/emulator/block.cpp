@@ -1,7 +1,6 @@
 #include "block.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <deque>
 #include <vector>
 
@@ -32,13 +31,10 @@ uint64_t own_bit() {
 
 Block::Block(const Launch &launch, Kernel kernel, bool reverse)
     : kernel(kernel), reverse(reverse), thread_count(static_cast<int>(launch.block.x)),
-      wave_count((thread_count + lanes - 1) / lanes), shared_bytes(launch.shared_bytes),
-      shared(shared_bytes > 0 ? std::malloc(shared_bytes) : nullptr) {}
+      wave_count((thread_count + lanes - 1) / lanes), shared(launch.shared_bytes) {}
 
 std::string Block::run(dim3 index, const std::function<bool()> &yield) {
-    if (shared) {
-        std::memset(shared.get(), poison_byte, shared_bytes);
-    }
+    std::fill(shared.begin(), shared.end(), static_cast<char>(poison_byte));
     for (int w = 0; w < wave_count; w++) {
         const int width = std::min(lanes, thread_count - w * lanes);
         waves[w].live = waves[w].ready = ~Lanes{0} >> (64 - width);
@@ -190,7 +186,7 @@ std::string Block::describe_deadlock() const {
 }
 
 void *dynamic_shared() {
-    return current->shared.get();
+    return current->shared.data();
 }
 
 void block_barrier(Site site) {

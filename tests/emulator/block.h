@@ -7,7 +7,7 @@
 
 #include <array>
 #include <functional>
-#include <memory>
+#include <vector>
 
 namespace emulator {
 
@@ -37,10 +37,6 @@ class Block {
         Site site;
     };
 
-    struct FreeShared {
-        void operator()(void *data) const { std::free(data); }
-    };
-
     static constexpr int nobody = -1;
 
     static void serve(Fiber &self);
@@ -63,8 +59,7 @@ class Block {
     Kernel kernel;
     bool reverse;
     int thread_count, wave_count;
-    size_t shared_bytes;
-    std::unique_ptr<void, FreeShared> shared;
+    std::vector<char> shared;
 
     Fiber host;
     bool abandoned = false;

@@ -3,6 +3,8 @@
 
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
+#include <new>
 #include <optional>
 #include <utility>
 
@@ -22,6 +24,14 @@ thread_local char last_explanation[512];
 
 hipError_t check_event(hipEvent_t event) {
     return event ? hipSuccess : fail(hipErrorInvalidHandle, "no such event");
+}
+
+// Streams and events come from malloc, so that a test can deny one, or find one that is leaked.
+template <typename T>
+hipError_t create(T **handle, const T &value) {
+    void *room = std::malloc(sizeof value);
+    *handle = room ? new (room) T(value) : nullptr;
+    return room ? hipSuccess : fail(hipErrorOutOfMemory, "out of memory");
 }
 
 } // namespace
@@ -116,10 +126,8 @@ hipError_t hipDeviceGetStreamPriorityRange(int *least, int *greatest) {
     return hipSuccess;
 }
 
-// Streams and events are allocated, so that AddressSanitizer reports one that is leaked.
 hipError_t hipStreamCreate(hipStream_t *stream) {
-    *stream = new EmulatedStream;
-    return hipSuccess;
+    return create(stream, {});
 }
 
 hipError_t hipStreamCreateWithFlags(hipStream_t *stream, unsigned /*flags*/) {
@@ -134,7 +142,7 @@ hipError_t hipStreamDestroy(hipStream_t stream) {
     if (!stream) {
         return fail(hipErrorInvalidHandle, "the default stream cannot be destroyed");
     }
-    delete stream;
+    std::free(stream);
     return hipSuccess;
 }
 
@@ -151,13 +159,12 @@ hipError_t hipEventCreate(hipEvent_t *event) {
 }
 
 hipError_t hipEventCreateWithFlags(hipEvent_t *event, unsigned flags) {
-    *event = new EmulatedEvent{(flags & hipEventDisableTiming) == 0, {}};
-    return hipSuccess;
+    return create(event, {(flags & hipEventDisableTiming) == 0, {}});
 }
 
 hipError_t hipEventDestroy(hipEvent_t event) {
     const hipError_t status = check_event(event);
-    delete event;
+    std::free(event);
     return status;
 }
 

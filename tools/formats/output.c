@@ -3,27 +3,51 @@
 #include "cli.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
+
+#define OPEN_FILES "/proc/self/fd"
 
 struct output {
     const char *path;
     char target[PATH_MAX + NAME_MAX + 1]; /* with links resolved, so that they survive the rename */
     char temporary[2 * PATH_MAX];
+    int descriptor; /* keeps a file without a name alive, once the stream is closed */
     gzFile stream;
-    bool discarded;
+    bool named, discarded;
 };
 
 static output outputs[3];
-static volatile sig_atomic_t output_count;
+static atomic_int output_count;
+
+/* ---- Interrupts ---- */
+
+static sigset_t interrupts;
+/* Taken to change names, and for good by the handler, which may run on any thread. */
+static atomic_flag names_busy = ATOMIC_FLAG_INIT;
+
+static void hold_names(void) {
+    pthread_sigmask(SIG_BLOCK, &interrupts, NULL);
+    while (atomic_flag_test_and_set(&names_busy)) {
+    }
+}
+
+static void release_names(void) {
+    atomic_flag_clear(&names_busy);
+    pthread_sigmask(SIG_UNBLOCK, &interrupts, NULL);
+}
 
 static void remove_temporaries(void) {
     for (int i = 0; i < output_count; i++) {
@@ -31,22 +55,31 @@ static void remove_temporaries(void) {
     }
 }
 
-static void on_signal(int number) {
+static void on_interrupt(int number) {
+    hold_names();
     remove_temporaries();
     signal(number, SIG_DFL);
     raise(number);
 }
 
 static void guard_temporaries(void) {
-    static const int fatal[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM};
+    static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXCPU};
     for (int i = 0; i < COUNT_OF(fatal); i++) {
-        if (signal(fatal[i], on_signal) == SIG_IGN) {
-            signal(fatal[i], SIG_IGN); /* as nohup asked */
+        sigaddset(&interrupts, fatal[i]);
+    }
+    for (int i = 0; i < COUNT_OF(fatal); i++) {
+        struct sigaction old;
+        sigaction(fatal[i], NULL, &old);
+        if (old.sa_handler != SIG_IGN) { /* as nohup asked */
+            sigaction(fatal[i],
+                      &(struct sigaction){.sa_handler = on_interrupt, .sa_mask = interrupts}, NULL);
         }
     }
     signal(SIGXFSZ, SIG_IGN); /* the write then fails with a cause */
     at_quick_exit(remove_temporaries);
 }
+
+/* ---- Beginning ---- */
 
 static void require_written(const output *out, bool succeeded) {
     if (!succeeded) {
@@ -72,42 +105,56 @@ static void resolve_target(output *out) {
              slash ? slash + 1 : out->path);
 }
 
-/* Those of the file that is replaced, or of any new file. */
-static mode_t permissions(const output *out) {
-    struct stat old;
-    if (stat(out->target, &old) != 0) {
-        mode_t mask = umask(0);
-        umask(mask);
-        return DEFFILEMODE & ~mask;
+/* The standard streams may be closed, and what is printed must not end up in an output. */
+static int spare_descriptor(int descriptor) {
+    return fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
+/* A file without a name vanishes even if the program is killed. Not every file system has them. */
+static void create_temporary(output *out) {
+    uint64_t unique = 0;
+    require_written(out, getrandom(&unique, sizeof unique, 0) > 0);
+    char directory[sizeof out->target];
+    memcpy(directory, out->target, sizeof directory);
+    strrchr(directory, '/')[1] = '\0';
+    snprintf(out->temporary, sizeof out->temporary, "%s.eigenport-%016" PRIx64, directory, unique);
+
+    hold_names();
+    int file = access(OPEN_FILES, X_OK) ? -1 : open(directory, O_WRONLY | O_TMPFILE, DEFFILEMODE);
+    out->named = file < 0;
+    if (out->named) {
+        file = open(out->temporary, O_WRONLY | O_CREAT | O_EXCL, DEFFILEMODE);
     }
-    if (!S_ISREG(old.st_mode)) {
-        fail(EXIT_BAD_INPUT, "cannot write %s: it is not a regular file", out->path);
-    }
-    require_written(out, access(out->target, W_OK) == 0);
-    return old.st_mode & ACCESSPERMS;
+    require_written(out, file >= 0);
+    output_count++;
+    release_names();
+    out->descriptor = spare_descriptor(file);
+    close(file);
 }
 
 output *begin_output(const char *path) {
     output *out = &outputs[output_count];
     out->path = path;
     resolve_target(out);
-    mode_t mode = permissions(out);
-    if (output_count == 0) {
-        guard_temporaries();
+    struct stat old;
+    const bool replaces = stat(out->target, &old) == 0;
+    if (replaces && !S_ISREG(old.st_mode)) {
+        fail(EXIT_BAD_INPUT, "cannot write %s: it is not a regular file", path);
     }
+    require_written(out, !replaces || access(out->target, W_OK) == 0);
     for (int i = 0; i < output_count; i++) {
         if (strcmp(out->target, outputs[i].target) == 0) {
             fail(EXIT_BAD_INPUT, "%s and %s are the same file", outputs[i].path, path);
         }
     }
-    static const char pattern[] = "/.eigenport-XXXXXX";
-    memcpy(out->temporary, out->target, sizeof out->target);
-    memcpy(strrchr(out->temporary, '/'), pattern, sizeof pattern);
-    output_count++;
-    int descriptor = mkstemp(out->temporary);
-    require_written(out, descriptor >= 0 && fchmod(descriptor, mode) == 0);
+    if (output_count == 0) {
+        guard_temporaries();
+    }
+    create_temporary(out);
+    require_written(out, !replaces || fchmod(out->descriptor, old.st_mode & ACCESSPERMS) == 0);
     /* Digits hardly compress better at a slower level. T writes plain bytes. */
-    out->stream = gzdopen(descriptor, has_suffix(path, ".gz") ? "wb1" : "wbT");
+    out->stream =
+        gzdopen(spare_descriptor(out->descriptor), has_suffix(path, ".gz") ? "wb1" : "wbT");
     require_written(out, out->stream);
     return out;
 }
@@ -123,10 +170,6 @@ bool is_npy_output(const output *out) {
     return has_suffix(out->path, ".npy");
 }
 
-const char *temporary_path(const output *out) {
-    return out->temporary;
-}
-
 void protect_input(const char *path) {
     char resolved[PATH_MAX];
     for (int i = 0; i < output_count; i++) {
@@ -135,6 +178,8 @@ void protect_input(const char *path) {
         }
     }
 }
+
+/* ---- Writing and finishing ---- */
 
 void write_output(output *out, const void *data, size_t bytes) {
     require_written(out, gzfwrite(data, 1, bytes, out->stream) == bytes);
@@ -152,9 +197,30 @@ void discard_output(output *out) {
     out->discarded = true;
 }
 
+static void name_temporary(output *out) {
+    char link[32];
+    snprintf(link, sizeof link, OPEN_FILES "/%d", out->descriptor);
+    require_written(out, out->named || linkat(AT_FDCWD, link, AT_FDCWD, out->temporary,
+                                              AT_SYMLINK_FOLLOW) == 0);
+    out->named = true;
+}
+
+const char *temporary_path(output *out) {
+    hold_names();
+    name_temporary(out);
+    release_names();
+    return out->temporary;
+}
+
+/* All that needs room comes before the first old file is replaced. */
 void commit_outputs(void) {
     for (int i = 0; i < output_count; i++) {
         require_written(&outputs[i], gzclose(outputs[i].stream) == Z_OK);
+    }
+    hold_names();
+    for (int i = 0; i < output_count; i++) {
+        name_temporary(&outputs[i]);
+        close(outputs[i].descriptor);
     }
     for (int i = 0; i < output_count; i++) {
         const output *out = &outputs[i];
@@ -162,4 +228,5 @@ void commit_outputs(void) {
         require_written(out, status == 0);
     }
     output_count = 0;
+    release_names();
 }

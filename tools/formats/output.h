@@ -1,5 +1,5 @@
-/* Files that appear whole or not at all. Each is written under a temporary name, which a failure
- * or a signal removes. Every function ends the program if it fails. */
+/* Files that appear whole or not at all. Each is written without a name, or else under a temporary
+ * one that a failure or a signal removes. Every function ends the program if it fails. */
 #ifndef EIGENPORT_TOOLS_OUTPUT_H
 #define EIGENPORT_TOOLS_OUTPUT_H
 
@@ -15,8 +15,8 @@ output *begin_output(const char *path);
 /* The same, for a name that must end in .npy, .mtx or .mtx.gz. */
 output *begin_matrix_output(const char *path);
 bool is_npy_output(const output *out);
-/* Where it lies until it is committed. */
-const char *temporary_path(const output *out);
+/* Gives it a name by which other processes can write to it, until it is committed. */
+const char *temporary_path(output *out);
 /* Fails if an output that was begun would replace that file. */
 void protect_input(const char *path);
 void write_output(output *out, const void *data, size_t bytes);
