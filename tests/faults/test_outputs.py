@@ -126,7 +126,7 @@ def test_an_interrupt(line, name, temporaries):
         process.send_signal(signal.Signals["SIG" + name])
         assert process.wait() == -signal.Signals["SIG" + name]
     if (name, temporaries) == ("KILL", "named"):  # nothing can remove them
-        for path in outputs(line):
+        for _ in outputs(line):
             next(Path().glob(".eigenport-*")).unlink()
     assert files() == before
 
