@@ -23,7 +23,7 @@ faulty_plugin = shared_module('faulty_plugin', 'faulty_plugin.c', include_direct
 emulated_module = emulated_backends.length() > 0 ? [emulated_backends[-1][1]] : []
 
 pytest = find_program('pytest-3', 'pytest', required: false)
-foreach name : ['bench', 'bench_sparse', 'compare', 'eig', 'files', 'gen', 'gen_sparse', 'modes', 'plugins', 'singular', 'solve', 'sparse_files', 'stacks', 'usage']
+foreach name : ['bench', 'bench_sparse', 'compare', 'eig', 'figures', 'files', 'gen', 'gen_sparse', 'modes', 'plugins', 'singular', 'solve', 'sparse_files', 'stacks', 'usage']
   if not pytest.found()
     test('command ' + name, find_program('sh'), args: ['-c', 'echo needs pytest and NumPy; exit 77'],
       suite: 'command')

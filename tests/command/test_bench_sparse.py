@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -176,17 +175,3 @@ def test_a_peer_that_fails_is_no_failure_of_ours():
     assert (hole["passed"], hole["peer_seconds"]) == (True, None)
     assert hole["peer_failure"].startswith("serial: ")
     assert full["peer_seconds"] > 0
-
-
-def test_summary_of_figures():
-    row = {"op": "sptrsv", "backend": "cuda", "n": 8, "seconds": 1, "passed": True}
-    results = [
-        {**row, "matrix": "a", "peer_seconds": 8},
-        {**row, "matrix": "b", "edge": 2, "peer_seconds": 2, "op": "sptrsv-upper"},
-        {**row, "matrix": "c", "peer_seconds": 0.1, "passed": False},
-    ]
-    Path("results").write_text("\n".join(map(json.dumps, results)))
-    figures = Path(__file__).parents[2] / "tools/figures"
-    lines = subprocess.check_output([figures, "summary", "results"], text=True).splitlines()
-    assert "| sptrsv | 2 | 4 | 2 (b 2³) | 8 |" in lines
-    assert "- sptrsv, c: FAILED the check (the peer has a result)" in lines

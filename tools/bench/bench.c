@@ -48,8 +48,6 @@ static const char help[] =
 
 enum { DEFAULT_ORDER = 2048, DEFAULT_BATCH_ORDER = 64, MAX_REPEAT = 1000000 };
 
-/* Where we take longer than this, the peer warms up on a smaller case. */
-static const double slow_seconds = 0.5;
 /* A peer's loop over pencils is cut to about this long. */
 static const double loop_seconds = 0.1;
 
@@ -183,18 +181,6 @@ void count_case(bench *b, const outcome *ours, bool passed) {
     }
 }
 
-/* Loads the peer's code for this op and type, in far less time than the case itself would take. */
-static bool warm_up_peer(const bench *b, bench_case c) {
-    enum { SHRINK = 8 };
-    c.n = larger(c.n / SHRINK, 1);
-    c.k = larger(c.k / SHRINK, 1);
-    verifier v = {.ctx = b->ctx, .inputs = make_inputs(b->ctx, &c)};
-    outcome small =
-        run_trial(&v, (trial_options){b->peer, c.host, .repeat = 1, .backend = b->backend});
-    free_verifier(&v);
-    return small.status == EGP_OK;
-}
-
 /* Times as many of the first pencils as the loop has time for, and scales up. */
 static outcome sample_peer_loop(const bench *b, const verifier *whole, bool host) {
     enum { FEW = 2 };
@@ -232,9 +218,8 @@ static void run_case(bench *b, bench_case c) {
     if (with_peer && c.op->batch && !c.standard && b->peer->loops_over_pencils) {
         row.theirs = sample_peer_loop(b, &v, c.host);
     } else if (with_peer) {
-        bool warm = row.ours.seconds > slow_seconds && warm_up_peer(b, c);
         row.theirs = run_trial(
-            &v, (trial_options){b->peer, c.host, warm, .repeat = b->repeat, .backend = b->backend});
+            &v, (trial_options){b->peer, c.host, .repeat = b->repeat, .backend = b->backend});
     }
     if (row.theirs.status == EGP_OK) {
         row.passed = row.passed && row.theirs.error <= peer_error_bound(&c);

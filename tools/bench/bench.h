@@ -75,7 +75,6 @@ double peer_error_bound(const bench_case *c);
 typedef struct trial_options {
     const peer *peer; /* NULL times Eigenport */
     bool host;        /* operands start and end in host memory */
-    bool has_run;     /* its libraries are loaded, so a long first run needs no warm-up */
     bool profile;
     int repeat; /* 0 fits the repeats to the time they take */
     backend_choice backend;

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* Loading code and allocating are so small a part of a call this long that it needs no warm-up. */
+static const double warm_seconds = 3;
 static const double train_seconds = 2e-3; /* shorter calls are timed back to back */
 enum { LEAST_REPEATS = 3, MOST_REPEATS = 500, LONGEST_TRAIN = 200 };
 
@@ -17,10 +19,7 @@ static int ascending(const void *left, const void *right) {
 
 timing measure(sampler *sample, void *data, timing_rules rules) {
     const double first = sample(data, 1);
-    double seconds = first;
-    if (!(rules.has_run && seconds > rules.long_seconds)) {
-        seconds = sample(data, 1);
-    }
+    const double seconds = first > warm_seconds ? first : sample(data, 1);
     int calls = rules.blocking ? 1 : (int)fmin(fmax(train_seconds / seconds, 1), LONGEST_TRAIN);
     int least = rules.repeat ? rules.repeat : seconds > rules.long_seconds ? 1 : LEAST_REPEATS;
     int most = rules.repeat ? rules.repeat : MOST_REPEATS;

@@ -10,7 +10,6 @@ typedef double sampler(void *data, int calls);
 typedef struct timing_rules {
     double repeat_seconds; /* repeats go on for about this long */
     double long_seconds;   /* a call above this is timed once */
-    bool has_run;          /* its code is loaded, so a long first run needs no warm-up */
     bool blocking;         /* calls wait for their result, and make no train */
     int repeat;            /* 0 fits the repeats to the time they take */
 } timing_rules;

@@ -156,8 +156,7 @@ outcome run_trial(verifier *v, trial_options options) {
         t.timed = open_backend_for(&options.backend, true);
     }
     double opening = wall_seconds() - start;
-    timing timed =
-        measure(sample, &t, (timing_rules){0.3, 1, options.has_run, blocking, options.repeat});
+    timing timed = measure(sample, &t, (timing_rules){0.1, 0.5, blocking, options.repeat});
     t.result.seconds = timed.seconds;
     t.result.first_seconds = opening + timed.first;
     t.result.repeats = timed.repeats;
