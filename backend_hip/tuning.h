@@ -23,6 +23,8 @@ inline egp_tuning settings(bool matrix_unit) {
     settings.two_stage_vectors_from = matrix_unit ? 1500 : 0;
     settings.band_look_ahead_from = 2000;
     settings.most_resident_blocks = 0;
+    // In place, the host must wait for the estimate of B's condition before it goes on.
+    settings.in_place_from = 1500;
     settings.host_potrf_from = 0;
     settings.host_leaves_from = 0;
     settings.host_deflate_from = 0;

@@ -23,6 +23,7 @@ static const struct setting {
     SETTING(two_stage_vectors_from, 0, INT32_MAX),
     SETTING(band_look_ahead_from, 0, INT32_MAX),
     SETTING(most_resident_blocks, 0, INT32_MAX),
+    SETTING(in_place_from, 0, INT32_MAX),
     SETTING(host_potrf_from, 0, INT64_MAX),
     SETTING(host_leaves_from, 0, INT64_MAX),
     SETTING(host_deflate_from, 0, INT64_MAX),

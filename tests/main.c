@@ -34,7 +34,7 @@ typedef struct algorithm {
 } algorithm;
 
 #define TWO_STAGES_FROM(n)                                                                         \
-    "small_eig_up_to=0 two_stage_values_from=" #n " two_stage_vectors_from=" #n
+    "in_place_from=0 small_eig_up_to=0 two_stage_values_from=" #n " two_stage_vectors_from=" #n
 
 /* Every whole solve runs under each of these. */
 static const algorithm algorithms[] = {

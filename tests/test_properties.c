@@ -211,6 +211,7 @@ static void draw_settings(egp_context *ctx, int64_t n) {
         {"back_transform_block", narrowest, n},
         {"batch_block", narrowest, n},
         {"small_eig_up_to", 0, 0},
+        {"in_place_from", 0, 0},
         {"band_look_ahead_from", 0, n},
         {"most_resident_blocks", 1 + n / 64, 4 + n / 16},
         {"host_potrf_from", 1, n},

@@ -11,6 +11,7 @@ typedef struct singular_case {
 } singular_case;
 
 static request overwriting(void) {
+    apply_settings(tested, pick(2) ? "in_place_from=0" : "in_place_from=10000");
     return (request){.triangle = (egp_triangle)pick(2),
                      .overwrite = pick(2),
                      .on_device = tested_on_device() ? (unsigned)pick(DEVICE_ALL + 1) : 0};

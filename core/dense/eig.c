@@ -5,7 +5,8 @@
 
 static bool may_overwrite(const egp_context *ctx, const egp_eig_problem *problem, egp_view input) {
     return problem->options.overwrite && input.memory == ctx->backend.info.memory &&
-           !egp_overlap(input, problem->x) && !egp_overlap(problem->a, problem->b);
+           input.rows >= ctx->backend.tuning.in_place_from && !egp_overlap(input, problem->x) &&
+           !egp_overlap(problem->a, problem->b);
 }
 
 /* With a basis, A may yet be refused after it has been worked on. */

@@ -35,6 +35,7 @@ typedef struct egp_tuning {
     int64_t band_look_ahead_from; /* rows left, from which the next panel overlaps the update */
     int64_t
         most_resident_blocks; /* of a kernel whose blocks wait on each other; 0 is all that fit */
+    int64_t in_place_from;    /* least order at which a solve uses leave to overwrite */
     /* The step runs on the host from this size up; 0 is never. */
     int64_t host_potrf_from;   /* order of the whole matrix */
     int64_t host_leaves_from;  /* order of the whole matrix */
