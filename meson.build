@@ -76,7 +76,7 @@ subdir('bindings/mpi')
 subdir('tools')
 subdir('bindings/petsc')
 if get_option('tests')
-  subdir('tools/checks')
+  subdir('tests/audits')
   subdir('tests')
   subdir('docs/examples')
 endif

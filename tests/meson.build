@@ -10,7 +10,7 @@ emulated_backends = []
 subdir('emulator')
 
 # Debian's static archives of the reference libraries, with every symbol of theirs hidden.
-lapack_oracle = shared_library('lapack-oracle', 'lapack_oracle.c',
+lapack_oracle = shared_library('lapack-oracle', 'library/lapack_oracle.c',
   include_directories: public_includes,
   link_args: [
     netlib_directory / 'lapack/liblapack.a',
@@ -22,25 +22,25 @@ lapack_oracle = shared_library('lapack-oracle', 'lapack_oracle.c',
   gnu_symbol_visibility: 'hidden',
 )
 
-# main.c describes the patterns and the environment that this program takes.
+# library/main.c describes the patterns and the environment that this program takes.
 test_program = executable('eigenport-tests',
-  'contexts.c',
-  'data_files.c',
-  'main.c',
-  'pencils.c',
-  'test_arguments.c',
-  'test_batches.c',
-  'test_context.c',
-  'test_factor.c',
-  'test_hard_inputs.c',
-  'test_matrix_files.c',
-  'test_modes.c',
-  'test_properties.c',
-  'test_replacement.c',
-  'test_singular.c',
-  'test_solves.c',
-  'test_sparse_hard_inputs.c',
-  'test_sparse_solves.c',
+  'library/contexts.c',
+  'library/data_files.c',
+  'library/main.c',
+  'library/pencils.c',
+  'library/test_arguments.c',
+  'library/test_batches.c',
+  'library/test_context.c',
+  'library/test_factor.c',
+  'library/test_hard_inputs.c',
+  'library/test_matrix_files.c',
+  'library/test_modes.c',
+  'library/test_properties.c',
+  'library/test_replacement.c',
+  'library/test_singular.c',
+  'library/test_solves.c',
+  'library/test_sparse_hard_inputs.c',
+  'library/test_sparse_solves.c',
   link_with: lapack_oracle,
   dependencies: [cases_dependency, check, dependency('threads')],
 )

@@ -24,7 +24,7 @@ endforeach
 if emulated_backends.length() > 0
   emulated = emulated_backends[-1]
   foreach name, sample : {
-    'dense': [['create', 'eig*', 'factor*', 'batch*'], '1'],
+    'dense': [['context*', 'eig*', 'factor*', 'batch*'], '1'],
     'sparse': [['sparse*'], '7'],
     'modes': [['modes*'], '61'],
   }

@@ -13,7 +13,7 @@ static void demand(bool holds, int workload, int64_t attempt, const char *fault)
             fault);
 }
 
-/* On a new context, whose own allocations are the workload "create". Returns the bits. */
+/* On a new context, whose own allocations are the workload "context create". Returns the bits. */
 static uint64_t run_failing(int workload, fixture *f, int64_t attempt) {
     const int64_t live = read_ledger().live;
     rewind(stderr);

@@ -8,11 +8,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PENCILS = 5, LARGEST_PENCIL = 36, SYSTEMS = 2, MODES = 3, EXIT_SKIPPED = 77 };
+enum {
+    PENCILS = 5,
+    LARGEST_PENCIL = 36,
+    SYSTEMS = 2,
+    MODES = 3,
+    BULK_ORDER = 370,
+    EXIT_SKIPPED = 77
+};
 
 struct fixture {
     egp_view a, b, singular_b, w, x;
-    egp_view stack_a, stack_b;
+    egp_view stack_a, stack_b, bulk;
     egp_csr k, m;
     egp_view values, rhs, solutions; /* a column for each system */
 
@@ -115,6 +122,7 @@ fixture *new_fixture(int64_t order) {
                    .x = new_matrix(EGP_C64, n, n + small * PENCILS),
                    .stack_a = hermitian(EGP_F64, small, PENCILS, 0, 0),
                    .stack_b = hermitian(EGP_F64, small, PENCILS, 2, 0),
+                   .bulk = hermitian(EGP_F64, BULK_ORDER, 1, 0, 0),
                    .k = stencil(edge, 7, 30, -1),
                    .m = stencil(edge, 8, 8, 1)};
     f->values = egp_host_matrix(EGP_F64, f->k.entries, SYSTEMS, f->k.values, f->k.entries);
@@ -127,10 +135,23 @@ fixture *new_fixture(int64_t order) {
 }
 
 void free_fixture(fixture *f) {
-    const void *const held[] = {f->a.data,    f->b.data,       f->singular_b.data, f->w.data,
-                                f->x.data,    f->stack_a.data, f->stack_b.data,    f->k.starts,
-                                f->k.columns, f->k.values,     f->m.starts,        f->m.columns,
-                                f->m.values,  f->rhs.data,     f->solutions.data,  f};
+    const void *const held[] = {f->a.data,
+                                f->b.data,
+                                f->singular_b.data,
+                                f->w.data,
+                                f->x.data,
+                                f->stack_a.data,
+                                f->stack_b.data,
+                                f->k.starts,
+                                f->k.columns,
+                                f->k.values,
+                                f->m.starts,
+                                f->m.columns,
+                                f->m.values,
+                                f->rhs.data,
+                                f->bulk.data,
+                                f->solutions.data,
+                                f};
     for (size_t i = 0; i < sizeof held / sizeof *held; i++) {
         free((void *)held[i]);
     }
@@ -185,6 +206,17 @@ static void second_context(fixture *f, const workload *how) {
     }
     egp_destroy(f->ctx);
     f->ctx = first;
+}
+
+/* Enough for a GPU backend to pass it through pinned buffers. */
+static void round_trip(fixture *f, const workload *how) {
+    (void)how;
+    egp_view there;
+    CALL(egp_allocate(f->ctx, f->bulk.type, f->bulk.rows, f->bulk.cols, &there));
+    CALL(egp_transfer(f->ctx, f->bulk, there));
+    CALL(egp_transfer(f->ctx, there, f->bulk));
+    egp_free(f->ctx, there);
+    digest(f, f->bulk);
 }
 
 /* ---- Dense ---- */
@@ -329,7 +361,8 @@ static void modes(fixture *f, const workload *how) {
 /* ---- The list ---- */
 
 static const workload workloads[] = {
-    {.name = "create", second_context},
+    {.name = "context create", second_context},
+    {.name = "context transfer", round_trip},
     {"eig one-stage", eig, .eig = {.reduction = EGP_ONE_STAGE}},
     {"eig two-stage", eig, .eig = {.reduction = EGP_TWO_STAGE, .problem = EGP_BAX_LX}},
     {"eig values", eig, .eig = {.reduction = EGP_TWO_STAGE}, .values_only = true},

@@ -32,7 +32,7 @@ void skip_this_case(const char *reason);
 egp_reduction required_reduction(void);
 /* Does not return to the case. */
 _Noreturn void end_failed_case(const char *file, int line, const char *message);
-/* An independent solver, called as lapack_solve in tests/lapack_oracle.h is. */
+/* An independent solver, called as lapack_solve in tests/library/lapack_oracle.h is. */
 bool oracle_solve(egp_problem problem, bool vectors, egp_view a, egp_view b, egp_view w);
 
 /* ---- What a runner calls ---- */

@@ -77,6 +77,7 @@ static void guard_temporaries(void) {
     }
     signal(SIGXFSZ, SIG_IGN); /* the write then fails with a cause */
     at_quick_exit(remove_temporaries);
+    atexit(remove_temporaries); /* OpenMP exits if it cannot start a thread */
 }
 
 /* ---- Beginning ---- */

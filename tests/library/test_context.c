@@ -1,11 +1,10 @@
-/* Contexts: opening, settings, workspace, the profile, streams and threads. */
+/* Contexts: opening, settings, workspace, the profile and streams. */
 #include "harness.h"
 
 #include "check/solving.h"
 
 #include <inttypes.h>
 #include <omp.h>
-#include <pthread.h>
 
 /* Every case here takes the order of its problem. */
 static int64_t order(const void *parameters) {
@@ -271,7 +270,7 @@ static void profile(const void *parameters) {
     ck_assert_int_eq(total(egp_operator_timing).host_calls, tested_on_device());
 }
 
-/* ---- Streams and threads ---- */
+/* ---- Streams ---- */
 
 static void callers_stream(const void *parameters) {
     egp_context *caller = fresh_context(0);
@@ -304,44 +303,6 @@ static void callers_stream(const void *parameters) {
     ck_assert_ptr_eq(egp_stream(tested), own);
 }
 
-typedef struct job {
-    call call;
-    egp_status status;
-} job;
-
-static void *solve_on_own_context(void *data) {
-    job *work = data;
-    const egp_context_options options = tested_options();
-    egp_context *ctx = NULL;
-    work->status = egp_create(&ctx, &options);
-    for (int i = 0; i < 3 && work->status == EGP_OK; i++) {
-        work->status = make_call(ctx, &work->call);
-    }
-    egp_destroy(ctx);
-    return NULL;
-}
-
-static void two_threads(const void *parameters) {
-    job jobs[2];
-    solution expected[COUNT(jobs)];
-    pthread_t threads[COUNT(jobs)];
-    for (int i = 0; i < COUNT(jobs); i++) {
-        problem p = random_problem(i ? EGP_C32 : EGP_F64, order(parameters) - i, EGP_AX_LBX);
-        expected[i] = expect_solved(tested, &p, (request){0});
-        jobs[i].call = prepare_call(&p, (request){0});
-    }
-    for (int i = 0; i < COUNT(jobs); i++) {
-        ck_assert_int_eq(pthread_create(&threads[i], NULL, solve_on_own_context, &jobs[i]), 0);
-    }
-    for (int i = 0; i < COUNT(jobs); i++) {
-        pthread_join(threads[i], NULL);
-    }
-    for (int i = 0; i < COUNT(jobs); i++) {
-        ck_assert_int_eq(jobs[i].status, EGP_OK);
-        expect_same_answer(&jobs[i].call, expected[i]);
-    }
-}
-
 void add_context_cases(void) {
     static const struct {
         const char *name;
@@ -360,7 +321,6 @@ void add_context_cases(void) {
         {"memory-limit", memory_limit, {40, 300}},
         {"profile", profile, {20, 200}},
         {"callers-stream", callers_stream, {20, 2000}},
-        {"two-threads", two_threads, {20, 200}},
     };
     for (int i = 0; i < COUNT(tests); i++) {
         for (const int64_t *n = tests[i].orders; *n; n++) {

@@ -1,4 +1,4 @@
-"""What the checks share."""
+"""What the audits share."""
 
 import subprocess
 import sys
