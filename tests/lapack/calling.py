@@ -1,6 +1,7 @@
 """Calls any of the drivers in any library, and judges what comes back."""
 
 import ctypes
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -60,13 +61,20 @@ def prepare(routine, matrices, **changes):
     return c
 
 
-def invoke(library, c):
+def bind(library, c):
+    """The call, ready to be made."""
+
     def stored(value):
         kinds = {str: "S1", int: "i", float: c.w.dtype}
         return np.array(value, kinds[type(value)]) if type(value) in kinds else value
 
     arrays = [stored(getattr(c, name)) for name in [*arguments_of(c.routine), "info"]]
-    library[c.routine + "_"](*(x.ctypes for x in arrays), *[ctypes.c_size_t(1)] * 3)
+    pointers = [x.ctypes.data_as(ctypes.c_void_p) for x in arrays]
+    return partial(library[c.routine + "_"], *pointers, *[ctypes.c_size_t(1)] * 3)
+
+
+def invoke(library, c):
+    bind(library, c)()
     return c
 
 

@@ -1,7 +1,7 @@
-/* Times the binding beside the same engine called directly, or finds its peak memory, on a random
- * real pencil. Both sides may overwrite their inputs. measure.py starts it.
+/* Times the binding beside the same engine called directly, and finds the largest rank's peak
+ * memory, on a random real pencil. Both sides may overwrite their inputs, and keep their best time.
  *
- * Usage: mpirun mpi-overhead elpa|scalapack|batch N REPEATS   (0 repeats: the memory) */
+ * Usage: mpirun mpi-overhead ELPA|ScaLAPACK|batch N REPEATS */
 #include "../../bindings/mpi/scalapack.h"
 #include "accuracy.h"
 #include "cli.h"
@@ -127,7 +127,7 @@ static double peak_megabytes(void) {
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     insist(argc == 4, "Reading the arguments");
-    kind = parse_choice("the first argument", argv[1], "batch|elpa|scalapack");
+    kind = parse_choice("the first argument", argv[1], "batch|ELPA|ScaLAPACK");
     n = (int)parse_integer("N", argv[2], 1, 30000);
     const int64_t repeats = parse_integer("REPEATS", argv[3], 0, 1000);
     const egp_context_options cpu = {.backend = "cpu"};
@@ -144,11 +144,9 @@ int main(int argc, char **argv) {
     }
     int rank;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    if (rank == 0 && repeats > 0) {
-        printf("binding %.4g s, direct %.4g s, %+.1f%%\n", best[0], best[1],
-               100 * (best[0] / best[1] - 1));
-    } else if (rank == 0) {
-        printf("%.0f MB\n", peak);
+    if (rank == 0) {
+        printf("{\"seconds\": %.4g, \"peer_seconds\": %.4g, \"megabytes\": %.0f}\n",
+               repeats ? best[0] : 0, repeats ? best[1] : 0, peak);
     }
     free(first.data);
     egp_mpi_destroy(team);

@@ -70,8 +70,9 @@ static PetscErrorCode compare(egp_context *ctx, PetscInt edge, PetscReal wind) {
     PetscBool same;
     PetscCall(VecEqual(z, expected, &same));
     PetscCheck(same, PETSC_COMM_SELF, PETSC_ERR_PLIB, "the results differ");
-    printf("%s n=%d: same bits, direct %.2f us, PCApply %.2f us, %+.1f%%\n", wind ? "ILU" : "IC", n,
-           1e6 * direct / calls, 1e6 * bound / calls, 100 * (bound / direct - 1));
+    printf("{\"case\": \"`PCApply`, %s, n = %d\", \"seconds\": %.4g, "
+           "\"peer\": \"`egp_precondition`\", \"peer_seconds\": %.4g}\n",
+           wind ? "ILU" : "IC", n, bound / calls, direct / calls);
     egp_destroy_plan(plan);
     PetscCall(VecDestroy(&r));
     PetscCall(VecDestroy(&z));

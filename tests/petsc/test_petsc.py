@@ -169,4 +169,4 @@ def test_on_a_device(ranks):
 def test_registration_call_gives_the_librarys_bits(ranks):
     result = ranks.launch(1, ["petsc-overhead", "-edge", "5"])
     assert result.returncode == 0, result.stderr
-    assert result.stdout.count("same bits") == 2
+    assert result.stdout.count("PCApply") == 2

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from ctypes import c_size_t
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,9 +12,12 @@ from ._library import C32, C64, DEVICE, F32, F64, HOST, View
 
 Array: TypeAlias = Any  # of NumPy, CuPy or PyTorch, and the last two need not be installed
 
-ON_HOST = nullcontext()
+ANY_DEVICE = nullcontext()
+# NumPy's ABI has the address first in the object. Asking for it takes as long as a tiny solve.
+ADDRESS_AT, word_at = object.__basicsize__, c_size_t.from_address
 
 DTYPES = ("float32", "float64", "complex64", "complex128", "int32")  # by egp_type
+NUMPY_DTYPES = tuple(map(np.dtype, DTYPES))
 FLOATING_TYPES = {
     **dict.fromkeys(("float16", "bfloat16", "float32"), F32),
     **dict.fromkeys(("complex32", "complex64"), C32),
@@ -64,8 +68,8 @@ class Arrays:
     memory = HOST
 
     def current(self) -> AbstractContextManager[object]:
-        """Makes the device current."""
-        return ON_HOST
+        """Within it, new arrays are on the device."""
+        return ANY_DEVICE
 
     def adopt(self, a: object) -> Array:
         if type(a) is np.ndarray:
@@ -79,10 +83,10 @@ class Arrays:
         return self.adopt(np.asarray(a))
 
     def cast(self, a: Array, type: int) -> Array:
-        return a.astype(DTYPES[type], copy=False)
+        return a.astype(NUMPY_DTYPES[type], copy=False)
 
     def empty(self, shape: Sequence[int], type: int) -> Array:
-        return self.module.empty(shape, DTYPES[type])
+        return self.module.empty(shape, NUMPY_DTYPES[type])
 
     def packed(self, a: Array) -> Array:
         return self.module.ascontiguousarray(a)
@@ -97,11 +101,10 @@ class Arrays:
         self.module.conjugate(a, out=a)
 
     def address(self, a: Array) -> int:
-        return int(a.__array_interface__["data"][0])
+        return word_at(id(a) + ADDRESS_AT).value
 
-    def export(self, a: Array, stream: int | None = None) -> int:
-        """Its address. `stream` will wait for all that the current one holds now."""
-        return self.address(a)
+    def hand_over(self, a: Array, stream: int | None) -> None:
+        """That stream will wait for all that the current one holds now."""
 
     def readable(self, a: Array, type: int, transposed: bool = False) -> Array:
         """`a`, copied only if it has no layout."""
@@ -114,7 +117,7 @@ class Arrays:
         """Of a readable array, which the caller keeps alive."""
         layout = layout_of(self.form(a), type, transposed)
         assert layout
-        return View(self.export(a), *layout, type, self.memory)
+        return View(self.address(a), *layout, type, self.memory)
 
 
 # By DLDeviceType: plain, pinned and managed memory.
@@ -122,6 +125,8 @@ DLPACK_BACKENDS = {1: None, 2: "cuda", 3: None, 10: "hip", 11: None, 13: "cuda"}
 
 
 class DLPackArrays(Arrays):
+    """The default stream needs no hand-over, since a context's own is ordered with it."""
+
     def __init__(self, module: object, like: Array) -> None:
         self.module, self.device = module, like.device
         device_type, self.index = like.__dlpack_device__()
@@ -133,14 +138,6 @@ class DLPackArrays(Arrays):
     def is_writable(self, a: Array) -> bool:
         return True
 
-    def current_stream(self) -> int:
-        raise NotImplementedError
-
-    def export(self, a: Array, stream: int | None = None) -> int:
-        # A context's stream is ordered with the default one as it is.
-        if stream and self.backend and self.current_stream():
-            a.__dlpack__(stream=stream)
-        return self.address(a)
 
 
 class CupyArrays(DLPackArrays):
@@ -153,13 +150,15 @@ class CupyArrays(DLPackArrays):
     def address(self, a: Array) -> int:
         return int(a.data.ptr)
 
-    def current_stream(self) -> int:
-        return int(self.module.cuda.get_current_stream().ptr)
+    def hand_over(self, a: Array, stream: int | None) -> None:
+        if stream and self.module.cuda.get_current_stream().ptr:
+            a.__dlpack__(stream=stream)
 
 
 class TorchArrays(DLPackArrays):
-    def current(self) -> AbstractContextManager[object]:
-        return self.module.cuda.device(self.index) if self.backend else ON_HOST
+    def __init__(self, module: object, like: Array) -> None:
+        super().__init__(module, like)
+        self.dtypes = [getattr(module, name) for name in DTYPES]
 
     def adopt(self, a: Array) -> Array:
         if not isinstance(a, self.module.Tensor):
@@ -173,15 +172,13 @@ class TorchArrays(DLPackArrays):
         if a.device != self.device:
             a = a.to(self.device)
         # DLPack cannot express the conjugation or negation that a tensor may have put off.
-        return a.resolve_conj().resolve_neg()
+        return a.resolve_conj().resolve_neg() if a.is_conj() or a.is_neg() else a
 
     def cast(self, a: Array, type: int) -> Array:
-        return a.to(getattr(self.module, DTYPES[type]))
+        return a.to(self.dtypes[type])
 
     def empty(self, shape: Sequence[int], type: int) -> Array:
-        return self.module.empty(
-            shape, dtype=getattr(self.module, DTYPES[type]), device=self.device
-        )
+        return self.module.empty(shape, dtype=self.dtypes[type], device=self.device)
 
     def packed(self, a: Array) -> Array:
         return a.contiguous()
@@ -192,8 +189,10 @@ class TorchArrays(DLPackArrays):
     def address(self, a: Array) -> int:
         return int(a.data_ptr())
 
-    def current_stream(self) -> int:
-        return int(self.module.cuda.current_stream(self.index).cuda_stream)
+    def hand_over(self, a: Array, stream: int | None) -> None:
+        if stream and self.backend and self.module.cuda.current_stream(self.index).cuda_stream:
+            with self.module.cuda.device(self.index):
+                a.__dlpack__(stream=stream)
 
     def conjugate(self, a: Array) -> None:
         a.conj_physical_()

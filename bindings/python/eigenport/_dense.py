@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from ctypes import Array as CArray
-from ctypes import c_void_p
+from ctypes import byref, c_void_p
 from functools import lru_cache
 from math import nan, prod
 from operator import index
@@ -22,7 +22,6 @@ from ._arrays import (
     Array,
     Arrays,
     Form,
-    Layout,
     arrays_of,
     layout_of,
     transpose,
@@ -119,7 +118,7 @@ def factor(
         gain = library.egp_eig_gpu_gain(working, n, 1, True, True)
         with borrow(choose(arrays, backend, device, gain)) as context:
             view = arrays.view(b, working, transposed)
-            arrays.export(b, context.stream)
+            arrays.hand_over(b, context.stream)
             status = library.egp_factor_b(context.handle, view, options, handle, result)
             check(context, status, transposed)
             return Factor(context, handle, result, working, transposed)
@@ -145,11 +144,18 @@ def set_range(
     return int(last - first + 1)
 
 
+def placed(view: View, address: int) -> View:
+    view = View.from_buffer_copy(view)
+    view.data = address
+    return view
+
+
 class Call:
     """All that follows from the arguments but the addresses, so that a loop works it out once."""
 
     def __init__(
         self,
+        arrays: Arrays,
         a: Form,
         b: Form | None,
         given: tuple[int, bool] | None,  # a Factor's type, and whether it read the transpose
@@ -161,55 +167,59 @@ class Call:
         overwrite: bool,
         drop_tol: float,
         condense: bool,
+        backend: str | None,
+        device: int | None,
     ) -> None:
         if type not in (1, 2, 3):
             raise ValueError(f"type must be 1, 2 or 3, not {type!r}")
         n, self.stack, self.type = order_of("a", a[1]), tuple(a[1][:-2]), working_type(a[0])
-        self.transposed = is_by_rows(a)
+        self.arrays, self.transposed = arrays, is_by_rows(a)
         if b:
             if order_of("b", b[1]) != n:
                 raise ValueError(f"a is of order {n}, but b is of order {b[1][-1]}")
             self.stack = np.broadcast_shapes(self.stack, tuple(b[1][:-2]))
             self.type |= working_type(b[0])
+        self.solver = library.egp_eig_batch if self.stack else library.egp_eig
         if given:
             if self.stack or drop_tol or condense:
                 raise ValueError("a Factor takes one a, and has its own drop_tol and condense")
             if self.type & ~given[0]:
                 raise TypeError(f"a needs {DTYPES[self.type]}, but b was {DTYPES[given[0]]}")
-            self.type = given[0]
+            self.solver, self.type = library.egp_eig_factored, given[0]
             if self.type & C32:
                 self.transposed = given[1]
 
-        self.options = EigOptions(type - 1, triangle(lower, self.transposed), overwrite=overwrite)
-        self.options.drop_tolerance, self.options.condense = drop_tol, condense
-        room, count = set_range(self.options, n, by_index, by_value), prod(self.stack)
+        options = EigOptions(type - 1, triangle(lower, self.transposed), overwrite=overwrite)
+        options.drop_tolerance, options.condense = drop_tol, condense
+        room, count = set_range(options, n, by_index, by_value), prod(self.stack)
+        self.options, self.results = byref(options), EigResult * count
         self.may_find_fewer = bool(by_value or drop_tol or condense or given)
         all_vectors = not (eigvals_only or by_index or by_value)
-        self.gain = library.egp_eig_gpu_gain(self.type, n, count, bool(b), all_vectors)
+        gain = library.egp_eig_gpu_gain(self.type, n, count, bool(b), all_vectors)
+        self.place = choose(arrays, backend, device, gain)
         self.w_shape, self.x_shape = (*self.stack, room), (*self.stack, room, n)
-        self.w = (room, 1, max(room, 1), count, room)
-        self.x = (n, room, max(n, 1), count, n * room)
-        self.a, self.b = self.layout(a), self.layout(b) if b else None
-        self.results = EigResult * count
+        self.w = View(None, room, 1, max(room, 1), count, room, self.type & F64, arrays.memory)
+        self.x = View(None, n, room, max(n, 1), count, n * room, self.type, arrays.memory)
+        self.a, self.b = self.view(a), self.view(b) if b else None
 
-    def layout(self, form: Form) -> Layout | None:
+    def view(self, form: Form) -> View | None:
         """None if the array must be converted."""
         in_step = len(form[1]) == 2 or form[1][:-2] == self.stack
         layout = layout_of(form, self.type, self.transposed) if in_step else None
         if layout and len(form[1]) == 2:
-            return (*layout[:3], prod(self.stack), 0)
-        return layout
+            layout = (*layout[:3], prod(self.stack), 0)
+        return layout and View(None, *layout, self.type, self.arrays.memory)
 
-    def convert(self, arrays: Arrays, a: Array) -> tuple[Array, Layout]:
-        a, count = arrays.cast(a, self.type), prod(self.stack)
+    def convert(self, a: Array) -> tuple[Array, View]:
+        arrays, count = self.arrays, prod(self.stack)
+        a = arrays.cast(a, self.type)
         if a.ndim > 2:
             matrix = tuple(a.shape[-2:])
             a = arrays.module.broadcast_to(a, self.stack + matrix).reshape((count, *matrix))
         a = arrays.readable(a, self.type, self.transposed)
-        form = arrays.form(a)
-        layout = layout_of(form, self.type, self.transposed) if a.ndim > 2 else self.layout(form)
-        assert layout
-        return a, layout
+        view = arrays.view(a, self.type, self.transposed)
+        view.batch = count
+        return a, view
 
     def trim(self, results: CArray[EigResult], w: Array, x: Array) -> tuple[Array, Array]:
         """To the most eigenvalues that a pencil has. One with fewer is padded with NaN."""
@@ -287,43 +297,42 @@ def eigh(
     arrays = arrays_of(a, b)
     with arrays.current():
         a, b = arrays.adopt(a), None if b is None else arrays.adopt(b)
-        may_overwrite_b = b is None or (overwrite_b and arrays.is_writable(b))
         call = prepare(
+            arrays,
             arrays.form(a),
             None if b is None else arrays.form(b),
             given._reading if given else None,
-            bool(lower),
-            bool(eigvals_only),
+            lower,
+            eigvals_only,
             type,
             None if subset_by_index is None else tuple(map(index, subset_by_index)),
             None if subset_by_value is None else tuple(map(float, subset_by_value)),
-            bool(overwrite_a and arrays.is_writable(a) and may_overwrite_b),
+            overwrite_a
+            and arrays.is_writable(a)
+            and (b is None or (overwrite_b and arrays.is_writable(b))),
             float(drop_tol),
-            bool(condense),
+            condense,
+            backend,
+            device,
         )
-        working, real, memory = call.type, call.type & F64, arrays.memory
-        a, a_layout = (a, call.a) if call.a else call.convert(arrays, a)
+        address = arrays.address
+        a, of_a = (a, placed(call.a, address(a))) if call.a else call.convert(a)
         of_b: object = given._handle if given else NONE
         if b is not None:
-            b, b_layout = (b, call.b) if call.b else call.convert(arrays, b)
-            of_b = View(arrays.export(b), *b_layout, working, memory)
-        w = arrays.empty(call.w_shape, real)
-        x = None if eigvals_only else arrays.empty(call.x_shape, working)  # a row for each vector
-        of_w = View(arrays.address(w), *call.w, real, memory)
-        of_x = NONE if x is None else View(arrays.address(x), *call.x, working, memory)
-        results = call.results()
-        solver = library.egp_eig_batch if call.stack else library.egp_eig
-        with borrow(choose(arrays, backend, device, call.gain)) as context:
-            of_a = View(arrays.export(a, context.stream), *a_layout, working, memory)
-            status = (library.egp_eig_factored if given else solver)(
-                context.handle, of_a, of_b, of_w, of_x, call.options, results
-            )
+            b, of_b = (b, placed(call.b, address(b))) if call.b else call.convert(b)
+        w = arrays.empty(call.w_shape, call.type & F64)
+        x = None if eigvals_only else arrays.empty(call.x_shape, call.type)  # a row for each vector
+        of_w, of_x = placed(call.w, address(w)), NONE if x is None else placed(call.x, address(x))
+        results = call.results() if call.may_find_fewer else None
+        with borrow(call.place) as context:
+            arrays.hand_over(a, context.stream)
+            status = call.solver(context.handle, of_a, of_b, of_w, of_x, call.options, results)
             if status:
                 check(context, status, call.transposed)
-        if call.may_find_fewer:
+        if results is not None:
             w, x = call.trim(results, w, x)
         if x is None:
             return w
-        if call.transposed and working & C32:
+        if call.transposed and call.type & C32:
             arrays.conjugate(x)
         return w, transpose(x)

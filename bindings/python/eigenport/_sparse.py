@@ -49,7 +49,7 @@ class Matrix:
         own = NUMPY if arrays_of(self.values) is NUMPY else arrays
         parts = (self.starts, I32), (self.columns, I32), (self.values, type)
         self.kept = [own.packed(own.cast(own.adopt(part), to)) for part, to in parts]
-        addresses = map(own.export, self.kept)
+        addresses = map(own.address, self.kept)
         return Csr(self.rows, self.cols, self.entries, *addresses, type, own.memory)
 
     def place(self, arrays: Arrays, backend: str | None, device: int | None, vectors: int) -> Place:
@@ -128,7 +128,7 @@ def solve(
         csr, plan = matrix.csr(arrays, type), c_void_p()
         views = arrays.view(columns, type), arrays.view(solutions, type)
         with borrow(matrix.place(arrays, backend, device, columns.shape[1])) as context:
-            arrays.export(solutions, context.stream)
+            arrays.hand_over(solutions, context.stream)
             try:
                 context.check(library.egp_plan_solve(context.handle, csr, plan_options, plan))
                 context.check(library.egp_solve(plan, *views, options, None))
@@ -179,7 +179,7 @@ def modes(
         views = arrays.view(w[:, None], type), NONE if x is None else arrays.view(x, type)
         result = ModesResult()
         with borrow(stiffness.place(arrays, backend, device, lowest)) as context:
-            arrays.export(w, context.stream)
+            arrays.hand_over(w, context.stream)
             try:
                 context.check(library.egp_modes(context.handle, *pencil, *views, options, result))
                 context.check(library.egp_synchronize(context.handle))
