@@ -36,11 +36,11 @@ Row = dict[str, object]
 Side = Callable[[], object]
 
 
-def built(path: str) -> Path:
+def built(path: str) -> str:
     """A file of the build directory, or one that lies beside the command."""
     directory = Path(sys.argv[1]).resolve().parent
     beside = directory / Path(path).name
-    return beside if beside.exists() else (directory.parent / path).resolve(strict=True)
+    return str(beside if beside.exists() else (directory.parent / path).resolve(strict=True))
 
 
 def race(case: str, ours: Side, peer: str, theirs: Side, wide: bool, reset: Side = int) -> Row:
@@ -134,8 +134,10 @@ def beside_sparse(edge: int, wide: bool) -> Iterator[Row]:
 
 
 def python(backend: str) -> Iterator[Row]:
-    os.environ["EIGENPORT_LIBRARY"] = str(built("libeigenport.so"))
-    for kind in [k for k, name in MODULES.items() if find_spec(name)][: 1 if backend == "cpu" else 3]:
+    os.environ["EIGENPORT_LIBRARY"] = built("libeigenport.so")
+    for kind in [k for k, name in MODULES.items() if find_spec(name)][
+        : 1 if backend == "cpu" else 3
+    ]:
         where = {"device": "cuda"} if kind == "PyTorch" else {}
         put = partial(import_module(MODULES[kind]).asarray, **where)
         yield beside_c(kind, 256, put, backend)
@@ -152,9 +154,10 @@ def python(backend: str) -> Iterator[Row]:
         return
     yield beside_scipy(4, "float64", "C", False)
     types = "float32", "float64", "complex64", "complex128"
-    for n, dtype, order in product((1, 3, 8, 17, 33, 101), types, "CF"):
+    for n, dtype, order in product((1, 3, 8, 17, 65), types, "CF"):
         variants: list[Row] = [{}, {"standard": True}, {"eigvals_only": True}]
-        for options in *variants, {"lower": False, "type": 2}, {"subset_by_index": (0, n // 10)}:
+        variants += [{"lower": False, "type": 2}, {"subset_by_index": (0, n // 10)}]
+        for options in variants:
             yield beside_scipy(n, dtype, order, True, **options)
     for edge in 3, 10, 30, 100:
         yield from beside_sparse(edge, edge < 100)
@@ -189,7 +192,7 @@ def drop_in(backend: str) -> Iterator[Row]:
     yield beside_lapack("dsygvd", 1024, False)
     yield beside_lapack("zheevd", 512, False)
     random = np.random.default_rng(0)
-    orders = (2, 7, 16, 19, 33, 48, 65, 129) if backend == "cpu" else ()
+    orders = (2, 7, 16, 33, 48, 101) if backend == "cpu" else ()
     for routine, n, jobz in product(calling.ROUTINES, orders, "VN"):
         flags: Row = {"jobz": jobz, "uplo": "LU"[random.integers(2)]}
         if "gv" in routine:
@@ -222,7 +225,7 @@ def mpi(_: str) -> Iterator[Row]:
 
     yield row("64 pencils of order 128 on each", "`egp_eig_batch`", run(2, "batch", 128, 20))
     for engine in "ScaLAPACK", "ELPA":
-        found = [run(count, engine, 1500, 3 * (count == 2)) for count in (1, 2, 4)]
+        found = [run(count, engine, 1500, 2 * (count == 2)) for count in (1, 2, 4)]
         peaks = ", ".join(str(each["megabytes"]) for each in found)
         note = f"a rank of 1, 2 and 4 peaks at {peaks} MB"
         yield row("n = 1500", f"{engine}, called directly", found[1]) | {"note": note}

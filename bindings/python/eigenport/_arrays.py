@@ -139,7 +139,6 @@ class DLPackArrays(Arrays):
         return True
 
 
-
 class CupyArrays(DLPackArrays):
     def current(self) -> AbstractContextManager[object]:
         return self.module.cuda.Device(self.index)  # type: ignore[no-any-return]
