@@ -12,6 +12,7 @@ from pathlib import Path
 
 import eigenport
 import numpy as np
+import pytest
 from eigenport import _arrays, _contexts, _library, _sparse
 from eigenport._library import F64
 from problems import membrane, pencil
@@ -53,7 +54,9 @@ def test_the_gil_is_released():
 
 
 FORK = """
-import os, signal, eigenport, numpy as np
+import ctypes, os, signal, sys
+ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL)
+import eigenport, numpy as np
 a = np.add.outer(*[np.arange(300.0)] * 2)
 factor = eigenport.factor(np.eye(300))
 before = eigenport.eigh(a, factor)[0]
@@ -64,23 +67,27 @@ assert child == 0 or os.waitpid(child, 0)[1] == 0
 """
 
 
-def test_parent_and_child_solve_after_a_fork():
-    subprocess.run(
-        [sys.executable, "-c", FORK], env=os.environ | {"OMP_NUM_THREADS": "3"}, check=True
-    )
+@pytest.mark.parametrize("bundled", [False, True])
+def test_parent_and_child_solve_after_a_fork(bundled, tmp_path):
+    """A wheel may bring GNU OpenMP under another name, which then runs the library's threads."""
+    original = subprocess.check_output(["cc", "-print-file-name=libgomp.so.1"], text=True).strip()
+    copy = tmp_path / "libgomq.so.1"
+    copy.write_bytes(Path(original).read_bytes().replace(b"libgomp.so.1", b"libgomq.so.1"))
+    command = [sys.executable, "-c", FORK, copy if bundled else "libm.so.6"]
+    subprocess.run(command, env=os.environ | {"OMP_NUM_THREADS": "3"}, check=True)
 
 
 def test_a_gpu_is_sought_only_where_it_repays():
     library = _library.library
     dense, sparse = library.egp_eig_gpu_gain, library.egp_sparse_gpu_gain
-    callers = library.omp_get_max_threads()
+    callers = _library.openmp.omp_get_max_threads()
     for threads, n, rows in (1, 2400, 350_000), (16, 4400, 900_000):
-        library.omp_set_num_threads(threads)
+        _library.openmp.omp_set_num_threads(threads)
         assert dense(F64, 32, 1, True, True) < 0 < dense(F64, n - 100, 1, True, True) < 1
         assert dense(F64, n, 1, True, False) < 1 < dense(F64, n, 1, True, True)
         assert dense(F64, 1024, 4, True, True) < 1 < dense(F64, 1024, 1000, True, True)
         assert sparse(rows // 2, 7 * rows // 2, 1) < 1 < sparse(rows, 7 * rows, 1)
-    library.omp_set_num_threads(callers)
+    _library.openmp.omp_set_num_threads(callers)
     eigenport.release_memory()
     for options in {}, {"device": 0}, {"backend": "reference"}:
         assert eigenport.eigh([[2]], eigvals_only=True, **options) == [2]

@@ -8,7 +8,7 @@ from itertools import count, takewhile
 
 from ._arrays import Arrays
 from ._errors import exception
-from ._library import ContextOptions, library
+from ._library import ContextOptions, library, openmp
 
 Place = tuple[str | None, int]  # a backend, or None for a GPU if there is one, and a device
 
@@ -81,5 +81,5 @@ def release_memory() -> None:
 # GNU OpenMP hangs in a child that inherits a team of threads, so the team is dismissed first.
 OMP_PAUSE_SOFT = 1
 os.register_at_fork(
-    before=lambda: library.omp_pause_resource_all(OMP_PAUSE_SOFT), after_in_child=release_memory
+    before=lambda: openmp.omp_pause_resource_all(OMP_PAUSE_SOFT), after_in_child=release_memory
 )

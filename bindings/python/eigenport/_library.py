@@ -130,6 +130,8 @@ NONE = View()
 library = CDLL(
     os.environ.get("EIGENPORT_LIBRARY") or str(Path(__file__).with_name("libeigenport.so"))
 )
+# The loader binds the library to a runtime that the process has already, such as PyTorch's.
+openmp = CDLL(None) if hasattr(CDLL(None), "omp_pause_resource_all") else library
 
 
 def declare(name: str, result: type | None, *arguments: type) -> None:
