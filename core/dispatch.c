@@ -32,32 +32,6 @@ static const char *name_of(const egp_call *call) {
     return call->ctx->profile.operators[call->op].name;
 }
 
-egp_status egp_replace_operators(egp_context *ctx, const egp_operators *replacements,
-                                 void *user_data) {
-    if (!ctx) {
-        return EGP_INVALID_ARGUMENT;
-    }
-    egp_enter(ctx);
-    ctx->operators = ctx->backend.operators;
-    ctx->replaced = 0;
-    ctx->user_data = user_data;
-#define REPLACE(name)                                                                              \
-    if (replacements && replacements->name) {                                                      \
-        ctx->operators.name = replacements->name;                                                  \
-        ctx->replaced |= BIT(name);                                                                \
-    }
-    EGP_OPERATORS(REPLACE)
-    return egp_leave(ctx);
-}
-
-const egp_operators *egp_builtin_operators(const egp_context *ctx) {
-    return ctx ? &ctx->backend.operators : NULL;
-}
-
-void *egp_user_data(const egp_context *ctx) {
-    return ctx ? ctx->user_data : NULL;
-}
-
 static bool exists(const egp_operators *table, egp_operator op) {
 #define PRESENT(name)                                                                              \
     case EGP_OP_##name:                                                                            \

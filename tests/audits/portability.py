@@ -11,14 +11,10 @@ PREFIXES = {"hipblas": "cublas", "HIPBLAS_": "CUBLAS_", "hip": "cuda"}
 
 # The pairs in hipify-perl's table that the prefixes do not give.
 IRREGULAR = {
-    "hipDeviceAttributeCooperativeLaunch": "cudaDevAttrCooperativeLaunch",
-    "hipDeviceAttributeMultiprocessorCount": "cudaDevAttrMultiProcessorCount",
-    "hipDeviceAttributeWarpSize": "cudaDevAttrWarpSize",
     "hipDeviceProp_t": "cudaDeviceProp",
     "hipErrorOutOfMemory": "cudaErrorMemoryAllocation",
     "hipHostFree": "cudaFreeHost",
     "hipHostMalloc": "cudaMallocHost",
-    "hipHostMallocDefault": "cudaHostAllocDefault",
 }
 
 STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\\n])*"|//[^\n]*|/\*.*?\*/', re.DOTALL)

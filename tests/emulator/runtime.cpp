@@ -82,35 +82,9 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t *properties, int device) {
     properties->totalGlobalMem = emulator::memory_bytes;
     properties->sharedMemPerBlock = emulator::max_shared_bytes;
     properties->warpSize = emulator::lanes;
-    properties->maxThreadsPerBlock = emulator::max_threads;
     properties->multiProcessorCount = emulator::compute_units();
     properties->cooperativeLaunch = 1;
     return hipSetDevice(device);
-}
-
-hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int device) {
-    switch (attribute) {
-    case hipDeviceAttributeCooperativeLaunch:
-        *value = 1;
-        break;
-    case hipDeviceAttributeMaxSharedMemoryPerBlock:
-        *value = emulator::max_shared_bytes;
-        break;
-    case hipDeviceAttributeMaxThreadsPerBlock:
-        *value = emulator::max_threads;
-        break;
-    case hipDeviceAttributeMultiprocessorCount:
-        *value = emulator::compute_units();
-        break;
-    case hipDeviceAttributeWarpSize:
-        *value = emulator::lanes;
-        break;
-    }
-    return hipSetDevice(device);
-}
-
-hipError_t hipDeviceSynchronize() {
-    return hipSuccess;
 }
 
 hipError_t hipFuncSetAttribute(const void * /*kernel*/, hipFuncAttribute /*attribute*/, int value) {
@@ -126,16 +100,8 @@ hipError_t hipDeviceGetStreamPriorityRange(int *least, int *greatest) {
     return hipSuccess;
 }
 
-hipError_t hipStreamCreate(hipStream_t *stream) {
-    return create(stream, {});
-}
-
-hipError_t hipStreamCreateWithFlags(hipStream_t *stream, unsigned /*flags*/) {
-    return hipStreamCreate(stream);
-}
-
 hipError_t hipStreamCreateWithPriority(hipStream_t *stream, unsigned /*flags*/, int /*priority*/) {
-    return hipStreamCreate(stream);
+    return create(stream, {});
 }
 
 hipError_t hipStreamDestroy(hipStream_t stream) {

@@ -157,8 +157,7 @@ typedef struct format_case {
 
 static trial begin_trial(const format_case *c) {
     static const int64_t several[] = {2, 3, 4, 5, 8, 9, 17};
-    static const double scalars[][2] = {{1, 0}, {-1, 1}, {0.75, -0.5}, {-0.5, 0}};
-    const double *pair = scalars[pick(COUNT(scalars))];
+    const double *pair = scalar_pairs[pick(COUNT(scalar_pairs))];
     return (trial){.type = c->type,
                    .k = c->twist == PLAIN     ? 1
                         : c->twist == SEVERAL ? several[pick(COUNT(several))]

@@ -248,9 +248,7 @@ void prepare_waiting(trial *t, egp_view entry) {
 }
 
 bool has_result(const trial *t, egp_view a, egp_view other) {
-    if (t->declined) {
-        skip_this_case("the backend declines the fused operator");
-    } else if (t->variant == WITH_NAN) {
+    if (!t->declined && t->variant == WITH_NAN) {
         bool shows = isnan(column_norm(other, 0));
         for (int64_t i = 0; i < a.rows; i++) {
             shows |= isnan(creal(get(a, i, i)));
@@ -298,11 +296,13 @@ static void run_operator_case(const void *parameters) {
     c->test->run(&t);
     EXPECT(t.runs == DONE, "the test ran nothing");
     EXPECT(!t.declined || !t.oracle, "a required operator declined");
+    if (t.declined) {
+        skip_this_case("the backend declines the fused operator");
+    }
 }
 
 static void add_layouts(operator_case c) {
     static const char *const layouts[] = {"packed", "aligned", "unaligned", "batched"};
-    static const double scalars[][2] = {{1, 0}, {-1, 1}, {0.75, -0.5}, {-0.5, 0}};
     const char *variant = c.test->variants[c.variant];
     char name[96];
     snprintf(name, sizeof name, "operators %s %c %" PRId64 ",%" PRId64 ",%" PRId64 "%s%s",
@@ -321,10 +321,10 @@ static void add_layouts(operator_case c) {
         if (c.layout == BATCHED && (c.test->unbatched || order_of(c.size) > 600)) {
             c.layout = UNALIGNED;
         }
-        const double *pair = scalars[((choice >> 2) + 2 * half) % COUNT(scalars)];
+        const double *pair = scalar_pairs[((choice >> 2) + 2 * half) % COUNT(scalar_pairs)];
         if (c.test->as_update) {
             c.layout = half ? UNALIGNED : ALIGNED;
-            pair = scalars[1];
+            pair = scalar_pairs[1];
         }
         c.alpha = pair[0];
         c.beta = pair[1];

@@ -44,6 +44,9 @@ typedef struct sizes {
     int64_t m, n, k;
 } sizes;
 
+/* The alpha and beta that trials take. */
+static const double scalar_pairs[][2] = {{1, 0}, {-1, 1}, {0.75, -0.5}, {-0.5, 0}};
+
 enum { MOST_OPERANDS = 8 };
 
 typedef struct trial {

@@ -10,8 +10,6 @@ enum hipError_t {
     hipErrorOutOfMemory = 2,
     hipErrorInvalidConfiguration = 9,
     hipErrorInvalidPitchValue = 12,
-    hipErrorInsufficientDriver = 35,
-    hipErrorNoDevice = 100,
     hipErrorInvalidDevice = 101,
     hipErrorInvalidHandle = 400,
     hipErrorLaunchFailure = 719,
@@ -34,15 +32,7 @@ struct hipDeviceProp_t {
     char name[256];
     char gcnArchName[256];
     size_t totalGlobalMem, sharedMemPerBlock;
-    int warpSize, maxThreadsPerBlock, multiProcessorCount, cooperativeLaunch, major, minor;
-};
-
-enum hipDeviceAttribute_t {
-    hipDeviceAttributeCooperativeLaunch,
-    hipDeviceAttributeMaxSharedMemoryPerBlock,
-    hipDeviceAttributeMaxThreadsPerBlock,
-    hipDeviceAttributeMultiprocessorCount,
-    hipDeviceAttributeWarpSize,
+    int warpSize, multiProcessorCount, cooperativeLaunch, major, minor;
 };
 
 enum hipFuncAttribute { hipFuncAttributeMaxDynamicSharedMemorySize };
@@ -51,8 +41,6 @@ hipError_t hipGetDeviceCount(int *count);
 hipError_t hipGetDevice(int *device);
 hipError_t hipSetDevice(int device);
 hipError_t hipGetDeviceProperties(hipDeviceProp_t *properties, int device);
-hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int device);
-hipError_t hipDeviceSynchronize();
 hipError_t hipFuncSetAttribute(const void *kernel, hipFuncAttribute attribute, int value);
 
 // Streams and events
@@ -64,8 +52,6 @@ constexpr unsigned hipStreamDefault = 0, hipStreamNonBlocking = 1;
 constexpr unsigned hipEventDefault = 0, hipEventDisableTiming = 2;
 
 hipError_t hipDeviceGetStreamPriorityRange(int *least, int *greatest);
-hipError_t hipStreamCreate(hipStream_t *stream);
-hipError_t hipStreamCreateWithFlags(hipStream_t *stream, unsigned flags);
 hipError_t hipStreamCreateWithPriority(hipStream_t *stream, unsigned flags, int priority);
 hipError_t hipStreamDestroy(hipStream_t stream);
 hipError_t hipStreamSynchronize(hipStream_t stream);
@@ -95,11 +81,9 @@ struct hipPointerAttribute_t {
     int device, isManaged;
 };
 
-constexpr unsigned hipHostMallocDefault = 0;
-
 hipError_t hipMalloc(void **data, size_t bytes);
 hipError_t hipFree(void *data);
-hipError_t hipHostMalloc(void **data, size_t bytes, unsigned flags = hipHostMallocDefault);
+hipError_t hipHostMalloc(void **data, size_t bytes, unsigned flags);
 hipError_t hipHostFree(void *data);
 hipError_t hipPointerGetAttributes(hipPointerAttribute_t *attributes, const void *data);
 hipError_t hipMemset2DAsync(void *data, size_t pitch, int byte, size_t width, size_t height,

@@ -1,4 +1,4 @@
-/* Reads the operators of a plug-in, which exports one entry for each. */
+/* The user's operators in place of the backend's. */
 #include "context.h"
 
 #include <eigenport/plugin.h>
@@ -7,6 +7,38 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+
+egp_status egp_replace_operators(egp_context *ctx, const egp_operators *replacements,
+                                 void *user_data) {
+    if (!ctx) {
+        return EGP_INVALID_ARGUMENT;
+    }
+    egp_enter(ctx);
+    ctx->operators = ctx->backend.operators;
+    ctx->replaced = 0;
+    ctx->user_data = user_data;
+#define REPLACE(name)                                                                              \
+    if (replacements && replacements->name) {                                                      \
+        ctx->operators.name = replacements->name;                                                  \
+        ctx->replaced |= EGP_OPERATOR_BIT(name);                                                   \
+    }
+    EGP_OPERATORS(REPLACE)
+    return egp_leave(ctx);
+}
+
+const egp_operators *egp_builtin_operators(const egp_context *ctx) {
+    return ctx ? &ctx->backend.operators : NULL;
+}
+
+void *egp_user_data(const egp_context *ctx) {
+    return ctx ? ctx->user_data : NULL;
+}
+
+egp_operator_set egp_replaced_operators(const egp_context *ctx) {
+    return ctx ? ctx->replaced : 0;
+}
+
+/* ---- Plug-ins, which export one entry for each operator ---- */
 
 typedef struct plugin {
     egp_operators operators;
@@ -89,8 +121,4 @@ egp_status egp_load_plugin(egp_context *ctx, const char *path) {
         load(ctx, path);
     }
     return egp_leave(ctx);
-}
-
-egp_operator_set egp_replaced_operators(const egp_context *ctx) {
-    return ctx ? ctx->replaced : 0;
 }
