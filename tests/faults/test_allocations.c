@@ -49,7 +49,7 @@ int main(int argc, char **argv) {
         }
         printf("%s: failed %" PRId64 " of %" PRId64 " allocations\n", workload_name(i), failed,
                attempts);
-        fflush(stdout);
+        (void)fflush(stdout);
     }
     free_fixture(f);
 }

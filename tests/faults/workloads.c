@@ -34,7 +34,7 @@ void end_failed(const char *format, ...) {
     vprintf(format, arguments);
     va_end(arguments);
     puts(": FAILED");
-    fflush(stdout);
+    (void)fflush(stdout);
     _Exit(EXIT_FAILURE);
 }
 
@@ -69,7 +69,9 @@ static void *zeroed(int64_t count, int64_t size) {
 }
 
 static egp_view new_matrix(egp_type type, int64_t rows, int64_t cols) {
-    return egp_host_matrix(type, rows, cols, zeroed(rows * cols, egp_type_size(type)), rows);
+    egp_view a = egp_host_matrix(type, rows, cols, NULL, rows);
+    a.data = zeroed(rows * cols, egp_type_size(type));
+    return a;
 }
 
 /* `count` matrices side by side. The last `empty` rows of each lower triangle are zero. */
@@ -171,7 +173,7 @@ static bool lacked_memory(fixture *f, egp_status status, const char *call) {
 
 /* FNV-1a, a word at a time. */
 static void digest(fixture *f, egp_view a) {
-    for (int64_t column = 0; column < a.batch * a.cols; column++) {
+    for (int64_t column = 0; a.data && column < a.batch * a.cols; column++) {
         const char *data = egp_block(egp_member(a, column / a.cols), 0, column % a.cols, 1, 1).data;
         for (int64_t byte = 0; byte < a.rows * egp_type_size(a.type); byte += sizeof(uint32_t)) {
             uint32_t word;
