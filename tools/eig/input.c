@@ -3,24 +3,25 @@
 #include "eig/eig.h"
 #include "formats/transpose.h"
 
-/* Dropping a triangle must change the matrix no more than the solve itself may. */
-static bool is_nearly_hermitian(const matrix_file *file, egp_type type, double size,
-                                double asymmetry) {
-    return asymmetry <= size * accuracy_bound(is_single(type) ? type : file->type, file->rows);
-}
-
-/* ---- Whether there is a flaw, at the speed of memory ---- */
-
 /* The largest real or imaginary part of A and of A − Aᴴ. */
 typedef struct extremes {
     double size, asymmetry;
 } extremes;
+
+/* Dropping a triangle must change the matrix no more than the solve itself may. */
+static bool are_acceptable(const matrix_file *file, egp_type type, extremes e) {
+    return is_in_range(file, e.size, type) &&
+           e.asymmetry <= e.size * accuracy_bound(is_single(type) ? type : file->type, file->rows);
+}
+
+/* ---- Whether there is a flaw, at the speed of memory ---- */
 
 /* Both are real views, in which every other row holds imaginary parts if `paired`. */
 static inline extremes compare_parts(egp_view a, egp_view t, egp_type type, bool paired) {
     a.type = t.type = type; /* a constant, so that the loop is compiled for it */
     double size = 0, asymmetry = 0, nan = 0;
     for (int64_t j = 0; j < t.cols; j++) {
+        prefetch_ahead(a, j);
 #pragma omp simd reduction(max : size, asymmetry) reduction(+ : nan)
         for (int i = 0; i < (int)t.rows; i++) {
             double x = creal(element(a, i, j)), y = creal(element(t, i, j));
@@ -45,7 +46,7 @@ static extremes survey_band(egp_view a, int64_t j) {
     tile room;
     for (int64_t i = j; i < a.rows; i += TILE) {
         egp_view t = as_parts(transposed_tile(a, j, i, &room));
-        egp_view lower = as_parts(egp_block(a, i, j, 0, 0));
+        egp_view lower = as_parts(egp_block(a, i, j, smaller(TILE, a.rows - i), t.cols));
         extremes e = is_single(a.type) ? compare_parts(lower, t, EGP_F32, egp_is_complex(a.type))
                                        : compare_parts(lower, t, EGP_F64, egp_is_complex(a.type));
         all = (extremes){worse(all.size, e.size), worse(all.asymmetry, e.asymmetry)};
@@ -66,9 +67,13 @@ static extremes survey_bands(egp_view a) {
     return (extremes){size, asymmetry};
 }
 
+/* One band needs no threads, whose mere mention costs more than a tiny member of a stack. */
+static extremes survey(egp_view a) {
+    return a.cols <= TILE ? survey_band(a, 0) : survey_bands(a);
+}
+
 bool is_flawless(const matrix_file *file, egp_view a, egp_type type) {
-    extremes e = a.cols <= TILE ? survey_band(a, 0) : survey_bands(a);
-    return is_in_range(file, e.size, type) && is_nearly_hermitian(file, type, e.size, e.asymmetry);
+    return are_acceptable(file, type, survey(a));
 }
 
 /* ---- Which flaw, and where ---- */
@@ -80,8 +85,8 @@ static matrix_entry entry_at(egp_view a, int64_t i, int64_t j) {
 complaint judge_elements(const matrix_file *file, const char *name, egp_type type,
                          matrix_entry largest, matrix_entry worst, double complex opposite) {
     complaint range = check_range(file, name, largest, type);
-    if (range.text[0] || is_nearly_hermitian(file, type, largest_part(largest.value),
-                                             largest_part(worst.value - conj(opposite)))) {
+    extremes e = {largest_part(largest.value), largest_part(worst.value - conj(opposite))};
+    if (range.text[0] || are_acceptable(file, type, e)) {
         return range;
     }
     bool on_diagonal = worst.row == worst.col;
@@ -110,8 +115,15 @@ complaint find_flaw(const matrix_file *file, const char *name, egp_view a, egp_t
 }
 
 egp_view read_hermitian(matrix_file *file, const char *name, egp_type type) {
+    /* C order read as Fortran's gives the transpose, which often is the matrix itself. */
+    bool transposed = file->is_npy && !file->npy.fortran_order;
+    file->npy.fortran_order = true;
     egp_view a = read_matrix(file);
-    if (!is_flawless(file, a, type)) {
+    extremes e = survey(a);
+    if (transposed && (e.asymmetry > 0 || egp_is_complex(a.type))) {
+        transpose_in_place(a);
+    }
+    if (!are_acceptable(file, type, e)) {
         require_no_complaint(find_flaw(file, name, a, type));
     }
     return converted(a, type);

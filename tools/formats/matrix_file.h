@@ -1,7 +1,8 @@
 /* Reading a matrix from a Matrix Market or NumPy file, plain or gzipped. The header is read first,
  * so that the caller can refuse a matrix before any memory is taken for it.
  *
- * A function that returns false has left the file's name, the line and the cause in `message`. */
+ * A function that returns false has left the file's name, the line and the cause in `message`.
+ * Want of memory ends the program. */
 #ifndef EIGENPORT_TOOLS_MATRIX_FILE_H
 #define EIGENPORT_TOOLS_MATRIX_FILE_H
 

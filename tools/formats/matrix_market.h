@@ -33,17 +33,12 @@ static inline const char *next_line(const char *at) {
 }
 
 /* An empty block, for free(bytes). */
-bool new_block(matrix_file *file, text_block *block);
+text_block new_block(void);
 /* Fills `next`, which may be `last`, with what follows the lines of `last`. */
 bool read_block(matrix_file *file, const text_block *last, text_block *next);
-/* Whether no line lies in the block or can follow it. */
-static inline bool is_final(const text_block *block) {
-    return block->start == block->end && (block->ends_file || block->overflows);
-}
-/* Of a final block, once the lines before it are counted: the file must end there. */
-bool check_final(matrix_file *file, const text_block *block);
-/* Counts bytes as read, and refuses a file that is mostly comments or blanks. */
-bool count_text(matrix_file *file, int64_t bytes);
+/* Counts bytes of the block as read. Refuses a file that is mostly comments or blanks, and a block
+ * that its first line overflows. */
+bool count_text(matrix_file *file, const text_block *block, int64_t bytes);
 
 typedef struct words {
     int count; /* may pass MOST_WORDS */

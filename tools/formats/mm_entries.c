@@ -1,25 +1,19 @@
-/* Matrix Market's entries. Two blocks take turns: while threads scan the pieces of one, a single
- * thread hands over the entries of the other, in order, and refills it from the file. */
+/* Matrix Market's entries. Each thread reads a block of lines, scans it while the others read and
+ * scan theirs, and hands over its entries in the file's order. Threads sleep while they wait, since
+ * OpenMP's spinning makes them slower than a single one where cores are shared. */
+#include "cli.h"
 #include "formats/matrix_market.h"
 #include "formats/number.h"
 
 #include <inttypes.h>
+#include <omp.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { PIECES = 32 };
-
-/* Whole lines, for one thread. */
-typedef struct piece {
-    char *start, *end; /* scanning moves `start` to the end, or to a line with a fault */
-    mm_entry *entries;
-    int32_t count, lines;
-} piece;
-
-typedef struct batch {
-    text_block text;
-    mm_entry *entries; /* one for every two bytes, which is the least that a line takes */
-    piece pieces[PIECES];
-} batch;
+/* More would only wait for the reading and the handing over. */
+enum { MOST_THREADS = 12 };
 
 /* ---- One line. A scanner returns what follows, or NULL for a fault ---- */
 
@@ -78,34 +72,33 @@ static bool refuse_entry(matrix_file *file, words line) {
     return refuse(file, "no memory"); /* for scan_number */
 }
 
-/* ---- Pieces ---- */
+/* ---- One block ---- */
 
-static void cut_into_pieces(batch *b) {
-    char *const start = b->text.start;
-    char *at = start;
-    for (int i = 0; i < PIECES; i++) {
-        char *goal = start + (b->text.end - start) * (i + 1) / PIECES;
-        char *end = goal > at ? at + (next_line(goal - 1) - at) : at;
-        b->pieces[i] = (piece){at, end, .entries = b->entries + (at - start) / 2};
-        at = end;
-    }
-}
+typedef struct batch {
+    text_block text;
+    mm_entry *entries; /* one for every two bytes, which is the least that a line takes */
+    int32_t count, lines;
+    char *stop; /* the end of the text, or a line with a fault */
+} batch;
 
-static void scan_piece(const matrix_file *file, piece *shared) {
-    piece p = *shared; /* away from the cache lines of other threads */
-    for (; p.start < p.end; p.lines++) {
-        const char *at = skip_blanks(p.start);
+static void scan_block(const matrix_file *file, batch *b) {
+    char *line = b->text.start, *const end = b->text.end;
+    int32_t count = 0, lines = 0;
+    for (; line < end; lines++) {
+        const char *at = skip_blanks(line);
         if (!ends_words(*at)) {
-            mm_entry *entry = &p.entries[p.count];
-            *entry = (mm_entry){.line = p.lines + 1, .parts = {1, 0}};
-            if (!(at = scan_entry(file, at, p.end, entry))) {
+            b->entries[count] = (mm_entry){.line = lines + 1, .parts = {1, 0}};
+            at = scan_entry(file, at, end, &b->entries[count]);
+            if (!at) {
                 break;
             }
-            p.count++;
+            count++;
         }
-        p.start += next_line(at) - p.start;
+        line += next_line(at) - line;
     }
-    *shared = p;
+    b->count = count;
+    b->lines = lines;
+    b->stop = line;
 }
 
 static void place_in_array(matrix_file *file, mm_entry *entries, int64_t count) {
@@ -126,76 +119,116 @@ static bool refuse_surplus(matrix_file *file) {
     return refuse(file, "more entries than the %" PRId64 " declared", file->mm.entries);
 }
 
-static bool hand_over_piece(matrix_file *file, piece p, entry_taker *take, void *matrix) {
+static bool hand_over(matrix_file *file, const batch *b, entry_taker *take, void *matrix) {
     mm_state *mm = &file->mm;
     int64_t due = mm->entries - mm->entries_read;
-    if (p.count > due) {
-        file->line += p.entries[due].line;
+    if (b->count > due) {
+        file->line += b->entries[due].line;
         return refuse_surplus(file);
     }
     if (!mm->coordinate) {
-        place_in_array(file, p.entries, p.count);
+        place_in_array(file, b->entries, b->count);
     }
-    if (!take(file, p.entries, p.count, matrix)) {
+    if (!take(file, b->entries, b->count, matrix)) {
         return false;
     }
-    mm->entries_read += p.count;
-    file->line += p.lines;
-    if (p.start == p.end) {
-        return true;
+    mm->entries_read += b->count;
+    file->line += b->lines;
+    if (b->stop == b->text.end) {
+        return count_text(file, &b->text, b->text.end - b->text.start);
     }
     file->line++;
     words line;
-    return split_line(file, p.start, &line) && require_ascii(file, line) &&
-           (p.count == due ? refuse_surplus(file) : refuse_entry(file, line));
-}
-
-static bool hand_over(matrix_file *file, const batch *b, entry_taker *take, void *matrix) {
-    for (int i = 0; i < PIECES; i++) {
-        if (!hand_over_piece(file, b->pieces[i], take, matrix)) {
-            return false;
-        }
-    }
-    return count_text(file, b->text.end - b->text.start);
+    return split_line(file, b->stop, &line) && require_ascii(file, line) &&
+           (b->count == due ? refuse_surplus(file) : refuse_entry(file, line));
 }
 
 /* ---- The file ---- */
 
-static bool read_batches(matrix_file *file, batch batches[2], entry_taker *take, void *matrix) {
-    const matrix_file header = *file; /* which the scanners can read while `file` changes */
-    for (int turn = 0;; turn ^= 1) {
-        batch *now = &batches[turn], *other = &batches[!turn];
-        bool sound = true;
-        cut_into_pieces(now);
-#pragma omp parallel for schedule(dynamic) if (now->text.end - now->text.start > PARALLEL_FROM)
-        for (int i = -1; i < PIECES; i++) {
-            if (i < 0) {
-                sound = hand_over(file, other, take, matrix) &&
-                        read_block(file, &now->text, &other->text);
-            } else {
-                scan_piece(&header, &now->pieces[i]);
-            }
+typedef struct relay {
+    pthread_mutex_t reading;
+    matrix_file source; /* a copy, which takes the stream's faults until their turn comes */
+    const text_block *last;
+    int64_t blocks_read;
+    atomic_bool stopped;
+
+    pthread_mutex_t handing;
+    pthread_cond_t handed;
+    int64_t blocks_handed;
+    bool sound;
+    matrix_file *file;
+    entry_taker *take;
+    void *matrix;
+} relay;
+
+/* Returns the block's place in the file, or −1 if there is no more to read. */
+static int64_t read_next(relay *r, text_block *text, bool *readable) {
+    int64_t place = -1;
+    pthread_mutex_lock(&r->reading);
+    if (!r->stopped) {
+        place = r->blocks_read++;
+        *readable = read_block(&r->source, r->last, text);
+        r->last = text;
+        if (!*readable || text->ends_file || text->overflows) {
+            r->stopped = true;
         }
-        if (!sound || is_final(&now->text)) {
-            return sound && check_final(file, &now->text);
+    }
+    pthread_mutex_unlock(&r->reading);
+    return place;
+}
+
+static void run_leg(relay *r, batch *b) {
+    bool readable = true;
+    for (int64_t place; (place = read_next(r, &b->text, &readable)) >= 0;) {
+        if (readable) {
+            scan_block(&r->source, b);
         }
+        pthread_mutex_lock(&r->handing);
+        while (r->blocks_handed < place) {
+            pthread_cond_wait(&r->handed, &r->handing);
+        }
+        if (r->sound && !readable) {
+            memcpy(r->file->message, r->source.message, sizeof r->source.message);
+        }
+        r->sound = r->sound && readable && hand_over(r->file, b, r->take, r->matrix);
+        if (!r->sound) {
+            r->stopped = true;
+        }
+        r->blocks_handed++;
+        pthread_cond_broadcast(&r->handed);
+        pthread_mutex_unlock(&r->handing);
     }
 }
 
 bool mm_read_entries(matrix_file *file, entry_taker *take, void *matrix) {
-    const mm_state *mm = &file->mm;
-    mm_entry *entries = malloc(BLOCK_BYTES * sizeof *entries);
-    if (!entries) {
-        return refuse(file, "no memory");
+    mm_state *mm = &file->mm;
+    mm->block.end = mm->block.start; /* so that the lines after the header are carried over */
+    relay r = {PTHREAD_MUTEX_INITIALIZER,
+               *file,
+               &mm->block,
+               .handing = PTHREAD_MUTEX_INITIALIZER,
+               .handed = PTHREAD_COND_INITIALIZER,
+               .sound = true,
+               .file = file,
+               .take = take,
+               .matrix = matrix};
+    batch batches[MOST_THREADS];
+    int threads = mm->block.ends_file ? 1 : (int)smaller(omp_get_max_threads(), MOST_THREADS);
+    for (int i = 0; i < threads; i++) {
+        batches[i] = (batch){new_block(), .entries = new_array(BLOCK_BYTES / 2, sizeof(mm_entry))};
     }
-    batch batches[2] = {{mm->block, .entries = entries}, {.entries = entries + BLOCK_BYTES / 2}};
-    bool sound = new_block(file, &batches[1].text) && read_batches(file, batches, take, matrix);
-    free(batches[1].text.bytes);
-    free(entries);
-    if (sound && mm->entries_read < mm->entries) {
+#pragma omp parallel for num_threads(threads)
+    for (int i = 0; i < threads; i++) {
+        run_leg(&r, &batches[i]);
+    }
+    for (int i = 0; i < threads; i++) {
+        free(batches[i].text.bytes);
+        free(batches[i].entries);
+    }
+    if (r.sound && mm->entries_read < mm->entries) {
         return refuse(file, "the file ends after %" PRId64 " of its %" PRId64 " entries",
                       mm->entries_read, mm->entries);
     }
     file->line = 0;
-    return sound;
+    return r.sound;
 }

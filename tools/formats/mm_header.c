@@ -25,19 +25,17 @@ static size_t find_start(const matrix_file *file, const char *line, bool banner_
 static bool read_words(matrix_file *file, bool banner_due, words *found) {
     text_block *block = &file->mm.block;
     for (*found = (words){.ascii = true}; found->count == 0;) {
-        if (is_final(block)) {
-            return check_final(file, block);
+        if (block->start == block->end &&
+            !(read_block(file, block, block) && count_text(file, block, 0))) {
+            return false;
         }
         if (block->start == block->end) {
-            if (!read_block(file, block, block)) {
-                return false;
-            }
-            continue;
+            break;
         }
         char *line = block->start;
         block->start += next_line(line) - line;
         file->line++;
-        if (!count_text(file, block->start - line) ||
+        if (!count_text(file, block, block->start - line) ||
             !split_line(file, line + find_start(file, line, banner_due), found)) {
             return false;
         }
@@ -148,6 +146,6 @@ static bool judge_entry_count(matrix_file *file) {
 }
 
 bool mm_read_header(matrix_file *file) {
-    return new_block(file, &file->mm.block) && read_banner(file) && read_sizes(file) &&
-           judge_entry_count(file);
+    file->mm.block = new_block();
+    return read_banner(file) && read_sizes(file) && judge_entry_count(file);
 }

@@ -1,16 +1,15 @@
 /* Matrix Market as text: blocks of whole lines, and their words. */
+#include "cli.h"
 #include "formats/matrix_market.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* The format itself allows a line 1024 characters. */
 enum { BYTES_PER_ENTRY = 1024, SPARE_MIB = 16 };
 
-bool new_block(matrix_file *file, text_block *block) {
-    char *bytes = malloc(BLOCK_BYTES);
-    *block = (text_block){bytes, bytes, bytes, .filled = bytes};
-    return bytes || refuse(file, "no memory");
+text_block new_block(void) {
+    char *bytes = new_array(BLOCK_BYTES, 1);
+    return (text_block){bytes, bytes, bytes, .filled = bytes};
 }
 
 bool read_block(matrix_file *file, const text_block *last, text_block *next) {
@@ -34,12 +33,11 @@ bool read_block(matrix_file *file, const text_block *last, text_block *next) {
     return true;
 }
 
-bool check_final(matrix_file *file, const text_block *block) {
-    file->line += block->overflows;
-    return !block->overflows || refuse(file, "the line is longer than 1 MiB");
-}
-
-bool count_text(matrix_file *file, int64_t bytes) {
+bool count_text(matrix_file *file, const text_block *block, int64_t bytes) {
+    if (block->overflows) {
+        file->line++;
+        return refuse(file, "the line is longer than 1 MiB");
+    }
     mm_state *mm = &file->mm;
     mm->bytes_read += bytes;
     return (mm->bytes_read - (SPARE_MIB << 20)) / BYTES_PER_ENTRY <= mm->entries_read ||

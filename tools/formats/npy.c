@@ -1,4 +1,5 @@
 /* Reads NumPy's .npy format, versions 1 to 3 (numpy.lib.format). */
+#include "cli.h"
 #include "formats/matrix_file.h"
 #include "formats/transpose.h"
 
@@ -220,8 +221,8 @@ static bool read_lines(matrix_file *file, bool as_columns, int64_t length, int64
     npy.fortran_order = as_columns;
     int64_t line_bytes = length * npy.size;
     int64_t run = smaller(larger(BUFFER_BYTES / line_bytes, as_columns ? 1 : ROW_TILE), lines);
-    void *buffer = calloc((size_t)run, (size_t)line_bytes);
-    bool sound = buffer || refuse(file, "no memory");
+    void *buffer = new_array(run, (size_t)line_bytes);
+    bool sound = true;
     for (int64_t first = 0; sound && first < lines; first += run) {
         egp_view raw =
             egp_host_matrix(file->type, length, smaller(run, lines - first), buffer, length);

@@ -150,7 +150,8 @@ const char *scan_number(const char *text, const char *end, double *value) {
     if (!round_to_double(d, value) && !round_with_strtod(first, at, exponent, value)) {
         return NULL;
     }
-    *value *= 1 - 2 * (*text == '-'); /* a branch on the sign would often be mispredicted */
+    /* Without a branch, which random signs would defeat. */
+    *value = copysign(*value, (*text ^ '-') - 1);
     return after;
 }
 

@@ -4,6 +4,7 @@
 
 static inline void scatter_columns(egp_view a, egp_view t, int64_t size) {
     for (int64_t j = 0; j < a.cols; j++) {
+        prefetch_ahead(a, j);
         for (int64_t i = 0; i < a.rows; i++) {
             memcpy((char *)t.data + (j + i * (TILE + 1)) * size,
                    (const char *)a.data + (i + j * a.ld) * size, (size_t)size);
