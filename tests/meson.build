@@ -120,6 +120,7 @@ foreach language, standard : {'c': 'c11', 'cpp': 'c++11'}
   endforeach
 endforeach
 
+subdir('fuzz')
 subdir('command')
 subdir('faults')
 subdir('python')

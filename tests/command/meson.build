@@ -23,7 +23,7 @@ faulty_plugin = shared_module('faulty_plugin', 'faulty_plugin.c', include_direct
 emulated_module = emulated_backends.length() > 0 ? [emulated_backends[-1][1]] : []
 
 pytest = find_program('pytest-3', 'pytest', required: false)
-foreach name : ['bench', 'bench_sparse', 'compare', 'eig', 'figures', 'files', 'gen', 'gen_sparse', 'modes', 'plugins', 'singular', 'solve', 'sparse_files', 'stacks', 'usage']
+foreach name : ['bench', 'bench_sparse', 'compare', 'eig', 'figures', 'files', 'fuzz', 'gen', 'gen_sparse', 'limits', 'modes', 'plugins', 'singular', 'solve', 'sparse_files', 'stacks', 'usage']
   if not pytest.found()
     test('command ' + name, find_program('sh'), args: ['-c', 'echo needs pytest and NumPy; exit 77'],
       suite: 'command')
@@ -37,11 +37,13 @@ foreach name : ['bench', 'bench_sparse', 'compare', 'eig', 'figures', 'files', '
       'EIGENPORT_EXAMPLE_PLUGIN': example_plugin.full_path(),
       'EIGENPORT_FAULTY_PLUGIN': faulty_plugin.full_path(),
       'EIGENPORT_EMULATED': emulated_module.length() > 0 ? emulated_module[0].full_path() : '',
+      'EIGENPORT_FUZZER': fuzzer.length() > 0 ? fuzzer[0].full_path() : '',
+      'EIGENPORT_SANITIZED': get_option('b_sanitize') == 'none' ? '' : '1',
       'PYTHONDONTWRITEBYTECODE': '1',
       'PYTHONPATH': meson.current_source_dir() / '../mpi',
     },
     depends: [eigenport_command, spoiled_command, spoiled_peer, peer_modules, petsc_worker,
-      example_plugin, faulty_plugin, emulated_module],
+      example_plugin, faulty_plugin, emulated_module, fuzzer],
     suite: 'command',
     timeout: 300,
   )

@@ -56,7 +56,8 @@ static void compare_sparse(const char *path, egp_view dense) {
     assert(!sound || !is_small(&file) || dense.batch);
     for (int64_t i = 0; sound && i < a.rows; i++) {
         for (int64_t k = a.starts[i]; k < a.starts[i + 1]; k++) {
-            assert(a.columns[k] < a.cols && a.columns[k] > (k > a.starts[i] ? a.columns[k - 1] : -1));
+            assert(a.columns[k] < a.cols &&
+                   a.columns[k] > (k > a.starts[i] ? a.columns[k - 1] : -1));
         }
         for (int64_t j = 0; j < dense.cols; j++) {
             int64_t k = find_entry(a, i, j);
@@ -69,9 +70,8 @@ static void compare_sparse(const char *path, egp_view dense) {
 
 /* `part` holds the last members of a. */
 static void compare_dense(egp_view a, egp_view part) {
-    assert(!part.batch ||
-           memcmp(egp_member(a, a.batch - part.batch).data, part.data,
-                  (size_t)matrix_bytes(a.type, a.rows, a.cols * part.batch)) == 0);
+    assert(!part.batch || memcmp(egp_member(a, a.batch - part.batch).data, part.data,
+                                 (size_t)matrix_bytes(a.type, a.rows, a.cols * part.batch)) == 0);
     free(part.data);
 }
 

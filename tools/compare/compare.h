@@ -88,6 +88,7 @@ typedef struct comparison {
 void add_file(comparison *c, const char *path);
 void match_cases(comparison *c);
 
+void *require_allocated(void *data);
 /* A new string, with ? for each control character. */
 char *new_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 static inline bool is_timed(const cell *c) {

@@ -11,7 +11,7 @@
  * tuned run lines up with a plain one. Any other is part of a case's name. */
 static const char *const manners[] = {"portable", "forced_reduction", "tune", "setting", "plugin"};
 
-static void *require_allocated(void *data) {
+void *require_allocated(void *data) {
     if (!data) {
         fail(EXIT_UNAVAILABLE, "no memory for the results");
     }

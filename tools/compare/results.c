@@ -4,10 +4,11 @@
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
-enum { MAX_FILE_MIB = 16, MAX_TEXT_BYTES = 1024 };
+enum { MAX_FILE_MIB = 16, MAX_TEXT_BYTES = 1024, MAX_VALUES = 1 << 21 };
 
 /* Within these, no floor, ratio or share overflows. */
 static const double least_number = 1e-30, most_number = 1e30;
@@ -135,19 +136,26 @@ static void check_result(const json_t *result, const char *place) {
 
 /* Plain or gzip, and a pipe too. A zero follows the text. */
 static char *read_text(const char *path, size_t *size) {
-    const int limit = MAX_FILE_MIB << 20;
+    const size_t limit = MAX_FILE_MIB << 20;
     gzFile file = gzopen(path, "rb");
     if (!file) {
         fail(EXIT_BAD_INPUT, "cannot read %s: %s", path, strerror(errno));
     }
-    char *text = new_array(limit + 2, 1);
-    int length = gzread(file, text, limit + 1);
+    char *text = NULL;
+    size_t length = 0;
+    for (size_t room = 1 << 12, full = 0; length == full && length <= limit;
+         full = room, room *= 2) {
+        text = require_allocated(realloc(text, room + 1));
+        length += gzfread(text + length, 1, room - length, file);
+    }
+    text[length] = '\0';
     int status = Z_OK;
-    const char *problem = gzerror(file, &status); /* begins with the path */
+    char *problem = new_text("%s", gzerror(file, &status)); /* begins with the path */
+    gzclose(file);
     if (status != Z_OK) {
         fail(EXIT_BAD_INPUT, "cannot read %s", problem);
     }
-    gzclose(file);
+    free(problem);
     if (length > limit) {
         fail(EXIT_BAD_INPUT, "%s: a file of results may have at most %d MiB", path, MAX_FILE_MIB);
     }
@@ -155,7 +163,7 @@ static char *read_text(const char *path, size_t *size) {
         (length > 1 && !text[0] != !text[1])) {
         fail(EXIT_BAD_INPUT, "%s is UTF-16 text; save it as UTF-8", path);
     }
-    *size = (size_t)length;
+    *size = length;
     return text;
 }
 
@@ -179,6 +187,17 @@ static int count_lines(const char *from, const char *to) {
     return count;
 }
 
+/* A value of two bytes takes up to 250 in memory. Results have one for every 12 bytes or more. */
+static void require_few_values(const char *path, const char *text, size_t size) {
+    size_t values = 0;
+    for (size_t i = 0; i < size; i++) {
+        values += text[i] == ',' || text[i] == '{' || text[i] == '[';
+    }
+    if (values > MAX_VALUES) {
+        fail(EXIT_BAD_INPUT, "%s: a file of results may have at most %d values", path, MAX_VALUES);
+    }
+}
+
 static void take_value(json_t *results, json_t *value, const char *path, int line) {
     bool array = json_is_array(value);
     for (size_t i = 0; i < (array ? json_array_size(value) : 1); i++) {
@@ -195,6 +214,7 @@ static void take_value(json_t *results, json_t *value, const char *path, int lin
 json_t *read_results(const char *path) {
     size_t size = 0;
     char *text = read_text(path, &size);
+    require_few_values(path, text, size);
     const char *end = text + size;
     const char *counted = text;
     json_t *results = json_array();
