@@ -1,173 +1,254 @@
-/* The parallel loops of the sparse set-up operators. */
+/* The sparse set-up operators: the loops around entries.h, and short cuts for the usual row. */
 #include "sparse.h"
 
-struct egp_ic0_job;
-static double sum_terms(const struct egp_ic0_job *job, int64_t system, int32_t i, int32_t j);
-#define EGP_IC0_SUM sum_terms
 #include "scalar/entries.h"
 
 #include <string.h>
 
 /* ---- survey ---- */
 
-/* Whether entry k, of row i, may have a flaw that is news. Rows taken in order meet the entries of
- * each other row j in order, so met[j] is a guess at the mirror, which any thread may spoil.
- * Without `met`, mirrors are of no interest. */
-static inline bool is_suspect(const egp_csr *a, int32_t i, int32_t k, bool asymmetric,
-                              int32_t *met) {
-    const double value = egp_entry_value(a, k);
-    if (!met || !isfinite(value)) {
-        return !isfinite(value);
+static void note_flaws(uint32_t *first, int32_t i, unsigned found) {
+    for (int flaw = 0; found >> flaw; flaw++) {
+        first[flaw] = found >> flaw & 1 && (uint32_t)i < first[flaw] ? (uint32_t)i : first[flaw];
     }
-    const int32_t j = a->columns[k];
+}
+
+static void survey_values(egp_csr a, uint32_t *first) {
+    int finite = 1;
+#pragma omp parallel for simd reduction(& : finite) if (parallel : a.entries >= EGP_THREADS_FROM)
+    for (int64_t k = 0; k < a.entries; k++) {
+        finite &= fabs(egp_number(a.values, a.type, k)) <= DBL_MAX;
+    }
+    for (int32_t k = 0; !finite; k++) {
+        if (!isfinite(egp_entry_value(&a, k))) {
+            const int32_t i = egp_lower_bound(a.starts, 1, (int32_t)a.rows, k + 1) - 1;
+            note_flaws(first, i, 1U << EGP_FLAW_NOT_FINITE);
+            return;
+        }
+    }
+}
+
+/* The index of (j, i), or −1. Rows taken in order meet the entries of each row j in order, so
+ * met[j] is a guess at it, which any thread may spoil. */
+static inline int32_t find_mirror(const egp_csr *a, int32_t i, int32_t j, int32_t *met) {
     int32_t *guess = &met[j];
     int32_t mirror = a->starts[j] + __atomic_load_n(guess, __ATOMIC_RELAXED);
     if (mirror >= a->starts[j + 1] || a->columns[mirror] != i) {
         mirror = egp_find_entry(a, j, i);
     }
-    if (mirror < 0) {
-        return true;
+    if (mirror >= 0) {
+        __atomic_store_n(guess, mirror + 1 - a->starts[j], __ATOMIC_RELAXED);
     }
-    __atomic_store_n(guess, mirror + 1 - a->starts[j], __ATOMIC_RELAXED);
-    return !asymmetric && value != egp_entry_value(a, mirror);
+    return mirror;
+}
+
+/* Compares the entries begin ... end − 1 of row i with their mirrors, as far as that may be news.
+ * Returns how many it has found. */
+static inline int32_t survey_mirrors(const egp_csr *a, int32_t i, int32_t begin, int32_t end,
+                                     int32_t *met, uint32_t *first) {
+    const bool asymmetric = first[EGP_FLAW_ASYMMETRIC] < (uint32_t)i;
+    if (asymmetric && first[EGP_FLAW_UNMIRRORED] < (uint32_t)i) {
+        return 0;
+    }
+    const double slack = first[EGP_FLAW_INEXACT] < (uint32_t)i ? egp_symmetry_slack(a->type) : 0;
+    int32_t found = end - begin;
+    for (int32_t k = begin; k < end; k++) {
+        const int32_t mirror = find_mirror(a, i, a->columns[k], met);
+        const double value = egp_number(a->values, a->type, k);
+        if (mirror < 0 ||
+            !(asymmetric || fabs(value - egp_entry_value(a, mirror)) <= slack * fabs(value))) {
+            note_flaws(first, i, egp_entry_flaws(a, i, k));
+            found -= mirror < 0;
+        }
+    }
+    return found;
+}
+
+/* A pair's flaws show first in its upper entry. So the lower entries need a look only if the upper
+ * ones have not met them all. */
+static void survey_square(egp_csr a, egp_view diagonal, int32_t *met, uint32_t *first) {
+    int64_t unmet = 0;
+    memset(met, 0, (size_t)a.rows * sizeof *met);
+#pragma omp parallel for reduction(min : first[:EGP_FLAW_COUNT]) reduction(+ : unmet) if (a.entries >= EGP_THREADS_FROM)
+    for (int32_t i = 0; i < a.rows; i++) {
+        const int32_t end = a.starts[i + 1];
+        int32_t middle = a.starts[i];
+        while (middle < end && a.columns[middle] < i) {
+            middle++;
+        }
+        const bool stored = middle < end && a.columns[middle] == i;
+        const double entry = egp_entry_value(&a, stored ? middle : -1);
+        egp_set_number(diagonal, i, 0, entry);
+        note_flaws(first, i, egp_diagonal_flaws(entry));
+        unmet += middle - a.starts[i] - survey_mirrors(&a, i, middle + stored, end, met, first);
+    }
+    for (int32_t i = 0; unmet > 0 && i < a.rows; i++) {
+        if (first[EGP_FLAW_ASYMMETRIC] <= (uint32_t)i &&
+            first[EGP_FLAW_UNMIRRORED] <= (uint32_t)i) {
+            break;
+        }
+        const int32_t middle = egp_lower_bound(a.columns, a.starts[i], a.starts[i + 1], i);
+        survey_mirrors(&a, i, a.starts[i], middle, met, first);
+    }
 }
 
 egp_status egp_host_survey(egp_context *ctx, const egp_csr *pattern, egp_view values,
                            egp_view diagonal, egp_view flaws) {
-    const int64_t mirrored_rows = pattern->rows == pattern->cols ? pattern->rows : 0;
-    int32_t *met = egp_scratch(ctx, EGP_I32, mirrored_rows + 1, 1).data;
-    if (!met) {
-        return egp_call_status(ctx);
-    }
-    for (int64_t system = 0; system < values.cols; system++) {
+    int32_t *met = egp_scratch(ctx, EGP_I32, diagonal.rows + 1, 1).data;
+    for (int64_t system = 0; met && system < values.cols; system++) {
         const egp_csr a = egp_system_of(*pattern, values, system);
-        memset(met, 0, (size_t)mirrored_rows * sizeof *met);
-        uint32_t first[EGP_FLAW_COUNT];
-        for (int flaw = 0; flaw < EGP_FLAW_COUNT; flaw++) {
-            first[flaw] = UINT32_MAX;
-        }
-#pragma omp parallel for reduction(min : first) if (a.entries >= EGP_THREADS_FROM)
-        for (int32_t i = 0; i < a.rows; i++) {
-            const bool asymmetric = first[EGP_FLAW_ASYMMETRIC] < (uint32_t)i;
-            const bool settled = asymmetric && first[EGP_FLAW_UNMIRRORED] < (uint32_t)i;
-            int32_t *guesses = mirrored_rows && !settled ? met : NULL;
-            unsigned found = 0;
-            for (int32_t k = a.starts[i]; k < a.starts[i + 1]; k++) {
-                found |= is_suspect(&a, i, k, asymmetric, guesses) ? egp_entry_flaws(&a, i, k) : 0;
-            }
-            if (diagonal.batch) {
-                const double entry = egp_diagonal_entry(&a, i);
-                egp_set_number(diagonal, i, system, entry);
-                found |= egp_diagonal_flaws(entry);
-            }
-            for (int flaw = 0; found >> flaw; flaw++) {
-                first[flaw] =
-                    found >> flaw & 1 && (uint32_t)i < first[flaw] ? (uint32_t)i : first[flaw];
-            }
-        }
-        for (int flaw = 0; flaw < EGP_FLAW_COUNT; flaw++) {
-            ((uint32_t *)flaws.data)[flaw + system * flaws.ld] = first[flaw];
+        uint32_t *first = (uint32_t *)flaws.data + system * flaws.ld;
+        memset(first, -1, EGP_FLAW_COUNT * sizeof *first);
+        survey_values(a, first);
+        if (a.rows == a.cols) {
+            survey_square(a, egp_block(diagonal, 0, system, a.rows, 1), met, first);
         }
     }
-    return EGP_OK;
+    return egp_call_status(ctx);
 }
 
 /* ---- fill_slices ---- */
+
+typedef struct fill_job {
+    egp_csr a;
+    egp_part part;
+    egp_ordering ordering;
+    egp_view slices, columns, sources;
+} fill_job;
+
+static inline void fill_part(fill_job job, egp_part part, int64_t first, int64_t end) {
+    enum { ROWS_AHEAD = 8 };
+    const int32_t *order = job.ordering.order.data;
+    for (int64_t s = first; s < end; s++) {
+        const egp_slice slice = ((const egp_slice *)job.slices.data)[s];
+        for (int row = 0; row < slice.rows; row++) {
+            const int32_t soon = order[at_most(slice.first_row + row + ROWS_AHEAD, job.a.rows - 1)];
+            __builtin_prefetch(job.a.columns + job.a.starts[soon]);
+            __builtin_prefetch(job.a.columns + job.a.starts[soon + 1] - 1);
+            egp_fill_slice_row(&job.a, part, job.ordering, job.slices, s, row, job.columns,
+                               job.sources);
+        }
+    }
+}
+
+/* Each part gets a loop without the tests. */
+static __attribute__((flatten)) double fill_range(const void *opaque, int64_t first, int64_t end) {
+    const fill_job job = *(const fill_job *)opaque;
+    job.part == EGP_BELOW          ? fill_part(job, EGP_BELOW, first, end)
+    : job.part == EGP_ABOVE        ? fill_part(job, EGP_ABOVE, first, end)
+    : job.part == EGP_PLACED_BELOW ? fill_part(job, EGP_PLACED_BELOW, first, end)
+                                   : fill_part(job, EGP_PLACED_ABOVE, first, end);
+    return 0;
+}
 
 egp_status egp_host_fill_slices(egp_context *ctx, const egp_csr *a, egp_part part,
                                 egp_ordering ordering, egp_view slices, egp_view columns,
                                 egp_view sources) {
     (void)ctx;
-#pragma omp parallel for schedule(dynamic, 256) if (columns.rows >= EGP_THREADS_FROM)
-    for (int64_t s = 0; s < slices.cols; s++) {
-        for (int row = 0; row < ((const egp_slice *)slices.data)[s].rows; row++) {
-            egp_fill_slice_row(a, part, ordering, slices, s, row, columns, sources);
-        }
-    }
+    share(fill_range, &(fill_job){*a, part, ordering, slices, columns, sources}, slices.cols,
+          columns.rows);
     return EGP_OK;
 }
 
 /* ---- ic0 ---- */
 
-enum { HASH_BITS = 13, MOST_TERMS = 128, LONGEST_WALK = 8 /* in lengths of row j */ };
+enum { HASH_BITS = 13, MOST_TERMS = 256, LONGEST_WALK = 8 /* in lengths of row j */ };
 
 /* L(j, k) D(k) for the earlier neighbours k of one row j, found by k without a search. */
 typedef struct earlier_terms {
     uint8_t slots[1 << HASH_BITS]; /* 0 is no term; all are 0 between rows */
-    int32_t columns[MOST_TERMS];
+    int count;                     /* with that one */
+    int32_t columns[MOST_TERMS];   /* ascending */
     double weights[MOST_TERMS];
 } earlier_terms;
-
-typedef struct colour_job {
-    egp_ic0_job job;
-    int64_t rows;
-    const earlier_terms *terms; /* of the current row, or NULL if they do not fit */
-} colour_job;
 
 static uint32_t hash_of(int32_t column) {
     return (uint32_t)column * 2654435761U >> (32 - HASH_BITS);
 }
 
-/* Returns how many slots are taken, which is all that it needs if *fits. */
-static int enter_terms(const egp_ic0_job *job, int64_t system, int32_t j, earlier_terms *terms,
-                       bool *fits) {
-    const int32_t *place = job->ordering.place.data;
-    const float *l = (const float *)job->l.data + system * job->l.ld;
-    int count = 1;
-    for (int32_t e = job->a.starts[j]; *fits && e < job->a.starts[j + 1]; e++) {
-        const int32_t k = job->a.columns[e];
-        const bool earlier = place[k] < job->first;
-        *fits = !earlier || (count < MOST_TERMS && terms->slots[hash_of(k)] == 0);
-        if (earlier && *fits) {
-            terms->slots[hash_of(k)] = (uint8_t)count;
-            terms->columns[count] = k;
-            terms->weights[count++] =
-                egp_number(job->d.data, job->d.type, place[k] + system * job->d.ld) * l[e];
-        }
-    }
-    return count;
-}
-
-/* egp_ic0_sum, in one walk over row i. Entries without a term may not have been written yet. */
-static double sum_terms(const egp_ic0_job *job, int64_t system, int32_t i, int32_t j) {
-    const earlier_terms *terms = ((const colour_job *)job)->terms;
-    const int32_t *starts = job->a.starts, *columns = job->a.columns;
-    const float *l = (const float *)job->l.data + system * job->l.ld;
-    if (!terms || starts[i + 1] - starts[i] > LONGEST_WALK * (int64_t)(starts[j + 1] - starts[j])) {
-        return egp_ic0_sum(job, system, i, j);
-    }
-    int32_t entries[MOST_TERMS];
-    uint8_t slots[MOST_TERMS];
+/* Σ L(j, k) D(k) L(i, k), in one walk over row i from *e, which is left past the last term. Other
+ * entries may not have been written yet. */
+static double sum_terms(const earlier_terms *terms, const int32_t *columns, const float *l,
+                        int32_t *e, int32_t end) {
+    int32_t entries[MOST_TERMS], slots[MOST_TERMS], at = *e;
     int shared = 0;
-    for (int32_t e = starts[i]; e < starts[i + 1]; e++) {
-        const uint8_t slot = terms->slots[hash_of(columns[e])];
-        entries[shared] = e;
+    for (const int32_t last = terms->columns[terms->count - 1]; at < end && columns[at] <= last;
+         at++) {
+        const uint8_t slot = terms->slots[hash_of(columns[at])];
+        entries[shared] = at;
         slots[shared] = slot;
-        shared += terms->columns[slot] == columns[e];
+        shared += terms->columns[slot] == columns[at];
     }
     double sum = 0;
     for (int t = 0; t < shared; t++) {
         sum += terms->weights[slots[t]] * l[entries[t]];
     }
+    *e = at;
     return sum;
 }
 
+/* As egp_ic0_row, unless the terms do not fit. */
+static bool ic0_row_by_terms(const egp_ic0_job *job, int64_t system, int32_t p,
+                             earlier_terms *terms) {
+    const egp_csr a = egp_system_of(job->a, job->values, system);
+    const int32_t *place = job->ordering.place.data;
+    const int32_t j = ((const int32_t *)job->ordering.order.data)[p];
+    const int32_t begin = a.starts[j], end = a.starts[j + 1], first = job->first;
+    float *l = (float *)job->l.data + system * job->l.ld;
+    double diagonal = 0, taken = 0;
+    for (int32_t e = begin; e < end; e++) {
+        const int32_t k = a.columns[e];
+        if (place[k] < first) {
+            if (terms->count == MOST_TERMS || terms->slots[hash_of(k)] != 0) {
+                return false;
+            }
+            const double weight =
+                egp_number(job->d.data, a.type, place[k] + system * job->d.ld) * l[e];
+            terms->slots[hash_of(k)] = (uint8_t)terms->count;
+            terms->columns[terms->count] = k;
+            terms->weights[terms->count++] = weight;
+            taken += weight * l[e];
+        } else if (k == j) {
+            diagonal = egp_entry_value(&a, e);
+        }
+    }
+    const double pivot = egp_ic0_pivot(job, system, p, diagonal, taken, true);
+    for (int32_t e = begin; e < end; e++) {
+        const int32_t i = a.columns[e], stop = a.starts[i + 1];
+        if (place[i] > p) {
+            int32_t mirror = a.starts[i];
+            const double sum = stop - mirror > LONGEST_WALK * (int64_t)(end - begin)
+                                   ? egp_ic0_sum(job, system, i, j)
+                                   : sum_terms(terms, a.columns, l, &mirror, stop);
+            if (mirror == stop || a.columns[mirror] != j) {
+                mirror = egp_find_entry(&a, i, j);
+            }
+            l[e] = l[mirror] = egp_ic0_entry(egp_entry_value(&a, e) - sum, pivot);
+        }
+    }
+    return true;
+}
+
+typedef struct colour_job {
+    egp_ic0_job job;
+    int64_t rows;
+} colour_job;
+
 /* Items are the colour's rows, of one system after another. */
 static double ic0_rows(const void *opaque, int64_t first, int64_t end) {
-    colour_job colour = *(const colour_job *)opaque;
-    const egp_ic0_job *job = &colour.job;
-    earlier_terms terms = {.columns = {-1}};
+    const colour_job colour = *(const colour_job *)opaque;
+    earlier_terms terms = {.count = 1, .columns = {-1}};
+    int64_t system = first / colour.rows, row = first % colour.rows;
     for (int64_t item = first; item < end; item++) {
-        const int64_t system = item / colour.rows;
-        const int32_t p = job->first + (int32_t)(item % colour.rows);
-        const int32_t j = ((const int32_t *)job->ordering.order.data)[p];
-        bool fits = job->first > 0;
-        const int count = enter_terms(job, system, j, &terms, &fits);
-        colour.terms = fits ? &terms : NULL;
-        egp_ic0_row(job, system, p, 0, 1);
-        for (int t = 1; t < count; t++) {
-            terms.slots[hash_of(terms.columns[t])] = 0;
+        const int32_t p = colour.job.first + (int32_t)row;
+        if (!ic0_row_by_terms(&colour.job, system, p, &terms)) {
+            egp_ic0_row(&colour.job, system, p, 0, 1);
         }
+        while (terms.count > 1) {
+            terms.slots[hash_of(terms.columns[--terms.count])] = 0;
+        }
+        system += ++row == colour.rows;
+        row = row == colour.rows ? 0 : row;
     }
     return 0;
 }
@@ -178,7 +259,7 @@ egp_status egp_host_ic0(egp_context *ctx, const egp_csr *a, egp_ordering orderin
     (void)ctx;
     const egp_ic0_job job = {*a, ordering, (int32_t)first, values, shifts, l, d, info};
     const int64_t entries = a->entries / a->rows * count * values.cols;
-    share(ic0_rows, &(colour_job){job, count, NULL}, count * values.cols,
+    share(ic0_rows, &(colour_job){job, count}, count * values.cols,
           entries * (a->entries / a->rows));
     return EGP_OK;
 }

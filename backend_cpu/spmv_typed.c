@@ -140,33 +140,62 @@ typedef struct residual_job {
     egp_view values, b, x, r;
 } residual_job;
 
-static egp_precise add_precisely(egp_precise sum, scalar value, scalar x) {
-    return egp_precise_sum(sum, egp_precise_product(value, value == 0 ? 0 : x));
+/* The parts of a sum are kept apart, so that several advance in one register. */
+static inline void add_precisely(double *high, double *low, scalar value, scalar x) {
+    const egp_precise sum =
+        egp_precise_sum((egp_precise){*high, *low}, egp_precise_product(value, value == 0 ? 0 : x));
+    *high = sum.high;
+    *low = sum.low;
+}
+
+static inline egp_precise precise_row(const int32_t *columns, const scalar *values, int64_t length,
+                                      const scalar *x) {
+    enum { LANES = 4 };
+    egp_precise sum = {0, 0};
+    int64_t k = 0;
+    if (length >= LONG_ROW) {
+        double high[LANES] = {0}, low[LANES] = {0};
+        for (; k + LANES <= length; k += LANES) {
+#pragma omp simd
+            for (int lane = 0; lane < LANES; lane++) {
+                add_precisely(&high[lane], &low[lane], values[k + lane], x[columns[k + lane]]);
+            }
+        }
+        for (int lane = 0; lane < LANES; lane++) {
+            sum = egp_precise_sum(sum, (egp_precise){high[lane], low[lane]});
+        }
+    }
+    for (; k < length; k++) {
+        add_precisely(&sum.high, &sum.low, values[k], x[columns[k]]);
+    }
+    return sum;
 }
 
 KERNEL double residual_step(const egp_hdc *a, egp_tile tile, int64_t j, const void *opaque) {
     const residual_job job = *(const residual_job *)opaque;
     const int32_t *starts = a->rest.starts + tile.first_row;
-    const int64_t system = job.values.cols == 1 ? 0 : j;
-    egp_precise sums[EGP_TILE_ROWS] = {{0}};
+    const scalar *values = &AT(job.values, 0, job.values.cols == 1 ? 0 : j), *x = &AT(job.x, 0, j);
+    const scalar *stripes = a->values.data, *b = &AT(job.b, tile.first_row, j);
+    double high[EGP_TILE_ROWS], low[EGP_TILE_ROWS];
     for (int32_t row = 0; row < tile.rows; row++) {
-        egp_precise sum = {0, 0};
-        for (int32_t k = starts[row]; k < starts[row + 1]; k++) {
-            sum = add_precisely(sum, AT(job.values, k, system), AT(job.x, a->rest.columns[k], j));
-        }
-        sums[row] = sum;
+        const int32_t k = starts[row];
+        const egp_precise sum =
+            precise_row(a->rest.columns + k, values + k, starts[row + 1] - k, x);
+        high[row] = sum.high;
+        low[row] = sum.low;
     }
     for (int d = 0; d < tile.diagonals; d++) {
         const run inside = run_of(a, tile, d);
-        for (int32_t row = inside.begin; row < inside.end; row++) {
-            sums[row] = add_precisely(sums[row], AT(a->values, inside.value + row, 0),
-                                      AT(job.x, inside.column + row, j));
+        for (int64_t row = inside.begin; row < inside.end; row++) {
+            add_precisely(&high[row], &low[row], stripes[inside.value + row],
+                          x[inside.column + row]);
         }
     }
     double squares = 0;
+#pragma omp simd reduction(+ : squares)
     for (int32_t row = 0; row < tile.rows; row++) {
-        const double r = egp_precise_difference(AT(job.b, tile.first_row + row, j), sums[row]);
-        AT(job.r, tile.first_row + row, j) = (scalar)r;
+        const double r = egp_precise_difference(b[row], (egp_precise){high[row], low[row]});
+        AT(job.r, (int64_t)tile.first_row + row, j) = (scalar)r;
         squares += r * r;
     }
     return squares;

@@ -1,102 +1,121 @@
 /* Triangular solves: threads share each level, where the levels are wide enough. */
 #include "slice_sums.h"
 
+#include "scalar/entries.h"
+
 typedef struct solve_job {
     egp_hec t;
     egp_view b, y, x; /* y is by place */
 } solve_job;
 
-/* Sums the rows again that came out as NaN, and skips their zeros. */
-static void skip_zeros(slice_product p, const egp_slice *first, const egp_slice *end,
-                       scalar *sums) {
-    for (const egp_slice *slice = first; slice < end; slice++) {
-        for (int64_t row = 0; row < slice->rows; row++, sums++) {
-            const int64_t steps = isnan(*sums) ? slice->steps : 0;
-            *sums = steps ? 0 : *sums;
-            for (int64_t step = 0; step < steps; step++) {
-                const int64_t k = slice->first_entry + step * slice->rows + row;
-                const scalar value = p.with == VALUES ? p.values[k] : p.factors[k];
-                *sums += value == 0 ? 0 : value * p.x[p.columns[k]];
-            }
-        }
-    }
-}
-
-typedef struct summed_run {
+/* One column's solve. */
+typedef struct sweep {
     slice_product product;
-    const egp_slice *first, *end;
-    scalar *sums;
-    const int32_t *source;
-    const scalar *b;
-    scalar *y;
-} summed_run;
+    const int32_t *source, *target;
+    const scalar *b, *diagonal;
+    bool divides_b;
+    scalar *y, *x;
+} sweep;
 
-static inline void finish_rows(summed_run r, const scalar *diagonal, bool divides_b,
-                               const int32_t *target, scalar *x) {
-    const int64_t start = r.first->first_row, stop = place_after(r.end);
-    bool careful = false;
-    for (int64_t p = start; p < stop; p++) {
-        if (__builtin_expect(isnan(r.sums[p - start]) && !careful, 0)) {
-            skip_zeros(r.product, r.first, r.end, r.sums);
-            careful = true;
+/* Skips zeros, which only matters where the plain sum is NaN. */
+static __attribute__((noinline, cold)) scalar careful_sum(const egp_hec *t, egp_slice slice,
+                                                          int64_t row, const scalar *y) {
+    const int32_t *columns = t->pattern.columns.data;
+    scalar sum = 0;
+    for (int64_t step = 0; step < slice.steps; step++) {
+        const int64_t k = slice.first_entry + step * slice.rows + row;
+        const scalar value = (scalar)egp_number(t->values.data, t->values.type, k);
+        sum += value == 0 ? 0 : value * y[columns[k]];
+    }
+    return sum;
+}
+
+static inline void finish_row(const egp_hec *t, sweep s, const egp_slice *slice, int64_t row,
+                              scalar sum) {
+    const int64_t p = slice->first_row + row;
+    const scalar given = s.b[s.source ? s.source[p] : p];
+    sum = isnan(sum) ? careful_sum(t, *slice, row, s.y) : sum;
+    const scalar found = !s.diagonal   ? given - sum
+                         : s.divides_b ? given / s.diagonal[p] - sum
+                                       : (given - sum) / s.diagonal[p];
+    s.y[p] = found;
+    if (s.target && s.target[p] >= 0) {
+        s.x[s.target[p]] = found;
+    }
+}
+
+static inline void solve_slices(const egp_hec *t, sweep s, const egp_slice *slice,
+                                const egp_slice *end) {
+    const slice_product p = s.product;
+    for (run_sums run; slice < end; slice++) {
+        /* Along a chain, each row waits for the last, so every instruction counts. */
+        if (slice->rows == 1 && slice->steps == 1) {
+            const int32_t k = slice->first_entry;
+            const scalar value = p.with == VALUES ? p.values[k] : p.factors[k];
+            finish_row(t, s, slice, 0, value * s.y[p.columns[k]]);
+            continue;
         }
-        const scalar given = r.b[r.source ? r.source[p] : p], sum = r.sums[p - start];
-        const scalar found = !diagonal   ? given - sum
-                             : divides_b ? given / diagonal[p] - sum
-                                         : (given - sum) / diagonal[p];
-        r.y[p] = found;
-        if (target && target[p] >= 0) {
-            x[target[p]] = found;
+        sum_slice(p, *slice, &run, 0);
+        for (int64_t row = 0; row < slice->rows; row++) {
+            finish_row(t, s, slice, row, p.with == VALUES ? run.values[row] : run.factors[row]);
         }
     }
 }
 
-static inline void solve_run(const egp_hec *t, const egp_slice *first, const egp_slice *end,
-                             operands with, run_sums *run, const scalar *b, scalar *y, scalar *x) {
-    const int32_t *target = t->target.data;
-    const scalar *diagonal = t->diagonal.data;
-    const slice_product product =
-        product_with(with, &t->pattern, t->values.data, t->values.data, y);
-    scalar *sums = with == VALUES ? run->values : run->factors;
-    const summed_run summed = {product, first, end, sums, t->source.data, b, y};
-    sum_run(product, first, end, run);
-    /* An L and a U each get a loop without the tests. */
-    if (!diagonal && !target) {
-        finish_rows(summed, NULL, false, NULL, x);
-    } else if (diagonal && target && !t->divides_b) {
-        finish_rows(summed, diagonal, false, target, x);
+/* An L and a U each get a loop without the tests. */
+static inline void solve_with(operands with, const solve_job *job, int64_t j,
+                              const egp_slice *first, const egp_slice *end) {
+    const egp_hec *t = &job->t;
+    scalar *y = &AT(job->y, 0, j);
+    const sweep s = {product_with(with, &t->pattern, t->values.data, t->values.data, y),
+                     t->source.data,
+                     t->target.data,
+                     &AT(job->b, 0, j),
+                     t->diagonal.data,
+                     t->divides_b,
+                     y,
+                     &AT(job->x, 0, j)};
+    if (s.source && !s.diagonal && !s.target) { // NOLINT(bugprone-branch-clone)
+        solve_slices(t, s, first, end);
+    } else if (s.source && s.diagonal && s.target && !s.divides_b) {
+        solve_slices(t, s, first, end);
     } else {
-        finish_rows(summed, diagonal, t->divides_b, target, x);
+        solve_slices(t, s, first, end);
     }
 }
 
-/* One of `threads` shares of each group. Columns go innermost, where a run's entries are cached. */
-KERNEL void solve_groups(const solve_job *job, int64_t first_column, int64_t end_column, int thread,
-                         int threads) {
-    const egp_hec t = job->t;
-    run_sums run = {0};
-    const int32_t *starts = t.pattern.groups.data;
-    const int64_t groups = t.pattern.groups.rows - 1;
-    for (int64_t step = 0; step < groups; step++) {
-        const int64_t group = t.pattern.backward ? groups - 1 - step : step;
-        const egp_slice *first = (const egp_slice *)t.pattern.slices.data + starts[group];
-        const egp_slice *last = (const egp_slice *)t.pattern.slices.data + starts[group + 1];
-        if (threads > 1) {
-            const int64_t count = last - first;
-            last = first + part_start(count, thread + 1, threads);
-            first += part_start(count, thread, threads);
-        }
-        for (; first < last; first = end_of_run(first, last)) {
-            for (int64_t j = first_column; j < end_column; j++) {
-                const scalar *b = &AT(job->b, 0, j);
-                scalar *y = &AT(job->y, 0, j), *x = &AT(job->x, 0, j);
-                if (t.values.type == EGP_F32) {
-                    solve_run(&t, first, end_of_run(first, last), FACTORS, &run, b, y, x);
-                } else {
-                    solve_run(&t, first, end_of_run(first, last), VALUES, &run, b, y, x);
-                }
+/* Columns go innermost, where a run's entries are cached. */
+KERNEL void solve_range(const solve_job *job, int64_t first_column, int64_t end_column,
+                        const egp_slice *first, const egp_slice *last) {
+    for (const egp_slice *end; first < last; first = end) {
+        end = end_column - first_column > 1 ? end_of_run(first, last) : last;
+        for (int64_t j = first_column; j < end_column; j++) {
+            if (job->t.values.type == EGP_F32) {
+                solve_with(FACTORS, job, j, first, end);
+            } else {
+                solve_with(VALUES, job, j, first, end);
             }
         }
+    }
+}
+
+/* One of `threads` shares of each group. */
+static void solve_groups(const solve_job *job, int64_t first_column, int64_t end_column, int thread,
+                         int threads) {
+    const egp_sliced *pattern = &job->t.pattern;
+    const egp_slice *slices = pattern->slices.data;
+    if (threads == 1 && !pattern->backward) {
+        solve_range(job, first_column, end_column, slices, slices + pattern->slices.cols);
+        return;
+    }
+    const int32_t *starts = pattern->groups.data;
+    const int64_t groups = pattern->groups.rows - 1;
+    for (int64_t step = 0; step < groups; step++) {
+        const int64_t group = pattern->backward ? groups - 1 - step : step;
+        const int64_t count = starts[group + 1] - starts[group];
+        const egp_slice *first = slices + starts[group];
+        solve_range(job, first_column, end_column, first + part_start(count, thread, threads),
+                    first + part_start(count, thread + 1, threads));
         if (threads > 1) {
 #pragma omp barrier
         }

@@ -57,8 +57,12 @@ egp_status TYPED(egp_host_combine)(egp_context *ctx, egp_ratio a, egp_view x, eg
 }
 
 static double gather_rows(const void *opaque, int64_t first, int64_t end) {
+    enum { AHEAD = 128 };
     const column_job job = *(const column_job *)opaque;
     for (int64_t i = first; i < end; i++) {
+        if (i + AHEAD < end) {
+            __builtin_prefetch(job.x + job.map[i + AHEAD]);
+        }
         job.y[i] = job.map[i] < 0 ? 0 : job.x[job.map[i]];
     }
     return 0;

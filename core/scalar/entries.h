@@ -5,9 +5,6 @@
 
 #include "scalar.h"
 
-/* Assembly in another order moves an entry by this many units of rounding, at the most. */
-#define EGP_SYMMETRY_ULPS 256
-
 EGP_SCALAR double egp_number(const void *data, egp_type type, int64_t index) {
     return type == EGP_F32 ? ((const float *)data)[index] : ((const double *)data)[index];
 }
@@ -54,6 +51,11 @@ EGP_SCALAR double egp_diagonal_entry(const egp_csr *a, int32_t i) {
 
 /* ---- survey: sets of flaws, with bit f for the egp_flaw f ---- */
 
+/* Assembly in another order moves an entry by this share of its terms, at the most. */
+EGP_SCALAR double egp_symmetry_slack(egp_type type) {
+    return 256 * (type == EGP_F32 ? FLT_EPSILON : DBL_EPSILON);
+}
+
 EGP_SCALAR unsigned egp_diagonal_flaws(double value) {
     return value == 0  ? 1U << EGP_FLAW_ZERO_DIAGONAL
            : value < 0 ? 1U << EGP_FLAW_NEGATIVE_DIAGONAL
@@ -75,8 +77,7 @@ EGP_SCALAR unsigned egp_entry_flaws(const egp_csr *a, int32_t i, int32_t k) {
         /* Terms as large as the diagonal may have cancelled in the entry. */
         const double diagonal =
             sqrt(fabs(egp_diagonal_entry(a, i))) * sqrt(fabs(egp_diagonal_entry(a, j)));
-        const double unit = a->type == EGP_F32 ? FLT_EPSILON : DBL_EPSILON;
-        const double slack = EGP_SYMMETRY_ULPS * unit * fmax(diagonal, fabs(value));
+        const double slack = egp_symmetry_slack(a->type) * fmax(diagonal, fabs(value));
         flaws |= 1U << EGP_FLAW_INEXACT;
         flaws |= fabs(value - other) <= slack ? 0 : 1U << EGP_FLAW_ASYMMETRIC;
     }
@@ -153,10 +154,24 @@ EGP_SCALAR double egp_ic0_sum(const egp_ic0_job *job, int64_t system, int32_t i,
     return sum;
 }
 
-/* A backend may have a quicker way to that sum. */
-#ifndef EGP_IC0_SUM
-#define EGP_IC0_SUM egp_ic0_sum
-#endif
+/* D(p) = (1 + shift) diagonal − sum */
+EGP_SCALAR double egp_ic0_pivot(const egp_ic0_job *job, int64_t system, int32_t p, double diagonal,
+                                double sum, bool stores) {
+    const double pivot = (1 + ((const double *)job->shifts.data)[system]) * diagonal - sum;
+    if (stores) {
+        egp_set_number(job->d, p, system, pivot);
+        if (!(pivot > 0)) {
+            ((int32_t *)job->info.data)[system] = 1;
+        }
+    }
+    return pivot;
+}
+
+/* Without an entry that is out of range, the factors are still positive definite. */
+EGP_SCALAR float egp_ic0_entry(double reduced, double pivot) {
+    const double entry = reduced / pivot;
+    return fabs(entry) <= FLT_MAX ? (float)entry : 0;
+}
 
 /* Place p, whose entries are shared among `lanes` callers. */
 EGP_SCALAR void egp_ic0_row(const egp_ic0_job *job, int64_t system, int32_t p, int lane,
@@ -165,21 +180,13 @@ EGP_SCALAR void egp_ic0_row(const egp_ic0_job *job, int64_t system, int32_t p, i
     const int32_t *place = (const int32_t *)job->ordering.place.data;
     float *l = (float *)job->l.data + system * job->l.ld;
     const int32_t j = ((const int32_t *)job->ordering.order.data)[p];
-    const double shift = ((const double *)job->shifts.data)[system];
-    const double pivot = (1 + shift) * egp_diagonal_entry(&a, j) - EGP_IC0_SUM(job, system, j, j);
-    if (lane == 0) {
-        egp_set_number(job->d, p, system, pivot);
-        if (!(pivot > 0)) {
-            ((int32_t *)job->info.data)[system] = 1;
-        }
-    }
+    const double pivot = egp_ic0_pivot(job, system, p, egp_diagonal_entry(&a, j),
+                                       egp_ic0_sum(job, system, j, j), lane == 0);
     for (int64_t k = (int64_t)a.starts[j] + lane; k < a.starts[j + 1]; k += lanes) {
         const int32_t i = a.columns[k];
         if (place[i] > p) {
-            const double entry =
-                (egp_entry_value(&a, (int32_t)k) - EGP_IC0_SUM(job, system, i, j)) / pivot;
-            /* Without an entry that is out of range, the factors are still positive definite. */
-            l[k] = l[egp_find_entry(&a, i, j)] = fabs(entry) <= FLT_MAX ? (float)entry : 0;
+            const double reduced = egp_entry_value(&a, (int32_t)k) - egp_ic0_sum(job, system, i, j);
+            l[k] = l[egp_find_entry(&a, i, j)] = egp_ic0_entry(reduced, pivot);
         }
     }
 }

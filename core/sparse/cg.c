@@ -105,7 +105,11 @@ static bool fuse(egp_round *round) {
 }
 
 void egp_cg(egp_round *round) {
-    if (!egp_is_iccg(round->m->options) || !fuse(round)) {
+    if (round->m->coloured.colours == 1 && round->r.cols == 1) {
+        /* A is diagonal, so the first iterate is the answer, D⁻¹ r. */
+        egp_sptrsv(round->ctx, &round->m->ic.upper, round->r, round->d);
+        egp_record(round, 1, 0);
+    } else if (!egp_is_iccg(round->m->options) || !fuse(round)) {
         for (int64_t j = 0; j < round->r.cols; j++) {
             compose_system(round, j);
         }

@@ -129,6 +129,11 @@ static bool raise_shifts(int64_t systems, const int32_t *broke, int64_t rows, do
     return again;
 }
 
+/* Whether the host can see without waiting that the only system has broken down. */
+static bool is_lost(egp_view info) {
+    return info.memory == EGP_HOST && info.rows == 1 && *(const int32_t *)info.data;
+}
+
 void egp_factor_ic(egp_context *ctx, const egp_coloured *c, const egp_sparse *a, egp_view values,
                    egp_view diagonals, double *shifts, const egp_cpjds *ic) {
     const int64_t systems = values.cols;
@@ -139,7 +144,7 @@ void egp_factor_ic(egp_context *ctx, const egp_coloured *c, const egp_sparse *a,
     for (bool again = true; again;) {
         egp_transfer(ctx, egp_column_of(EGP_HOST, EGP_F64, systems, shifts), tried);
         egp_clear_upper(ctx, 0, egp_reshape(info, 1, systems));
-        for (int64_t k = 0; k < c->colours && egp_running(ctx); k++) {
+        for (int64_t k = 0; k < c->colours && egp_running(ctx) && !is_lost(info); k++) {
             const int32_t first = c->colour_starts[k];
             egp_ic0(ctx, &a->csr, c->ordering, first, c->colour_starts[k + 1] - first, values,
                     tried, l, ic->upper.diagonal, info);

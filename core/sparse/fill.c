@@ -28,6 +28,7 @@ typedef struct elimination {
     int32_t row;
     term *spread;
     egp_heap pending; /* its columns left of the diagonal that are still to be eliminated */
+    int32_t *queued;  /* the last row in which a column was among those */
     int32_t *right, right_count;
 } elimination;
 
@@ -36,9 +37,11 @@ static elimination begin(egp_context *ctx, egp_pool *pool, int64_t n) {
     w.diagonals = EGP_TAKE(ctx, &w.work, int32_t, n);
     w.spread = EGP_TAKE(ctx, &w.work, term, n);
     w.pending.items = EGP_TAKE(ctx, &w.work, egp_keyed, n);
+    w.queued = EGP_TAKE(ctx, &w.work, int32_t, n);
     w.right = EGP_TAKE(ctx, &w.work, int32_t, n);
     if (egp_running(ctx)) {
         memset(w.spread, -1, (size_t)n * sizeof(term));
+        memset(w.queued, -1, (size_t)n * sizeof *w.queued);
         w.starts[0] = 0;
     }
     return w;
@@ -49,13 +52,19 @@ static term *touch(elimination *w, int32_t column, double initial) {
     term *entry = &w->spread[column];
     if (entry->column != w->row) {
         *entry = (term){w->row, -1, initial};
-        if (column < w->row) {
-            egp_push(&w->pending, column, column);
-        } else if (column > w->row) {
+        if (column > w->row) {
             w->right[w->right_count++] = column;
         }
     }
     return entry;
+}
+
+/* One branch, which is seldom taken. */
+static void queue_if(elimination *w, int32_t column, bool wanted) {
+    if (wanted & (column < w->row) & (w->queued[column] != w->row)) {
+        w->queued[column] = w->row;
+        egp_push(&w->pending, column, column);
+    }
 }
 
 /* Makes room for the longest row there can be. */
@@ -137,6 +146,7 @@ void egp_add_fill(egp_context *ctx, egp_pool *pool, egp_stack *stack, int level)
          egp_running(ctx) && i < stack->pattern.rows && open_row(&w, i, stack->pattern.rows); i++) {
         for (int32_t e = stack->pattern.starts[i]; e < stack->pattern.starts[i + 1]; e++) {
             touch(&w, stack->pattern.columns[e], 0)->origin = stack->origins[e];
+            queue_if(&w, stack->pattern.columns[e], true);
         }
         while (w.pending.count > 0) {
             const int32_t k = egp_pop(&w.pending).index;
@@ -148,6 +158,7 @@ void egp_add_fill(egp_context *ctx, egp_pool *pool, egp_stack *stack, int level)
                 if (reached <= level) {
                     term *entry = touch(&w, w.terms[e].column, reached);
                     entry->value = fmin(entry->value, reached);
+                    queue_if(&w, w.terms[e].column, true);
                 }
             }
         }
@@ -164,7 +175,9 @@ static void eliminate_by_threshold(elimination *w, double threshold, int64_t mos
             append(w, k);
             const double multiplier = w->spread[k].value / w->terms[w->diagonals[k]].value;
             for (int32_t e = w->diagonals[k] + 1; e < w->starts[k + 1]; e++) {
-                touch(w, w->terms[e].column, 0)->value -= multiplier * w->terms[e].value;
+                term *entry = touch(w, w->terms[e].column, 0);
+                entry->value -= multiplier * w->terms[e].value;
+                queue_if(w, w->terms[e].column, fabs(entry->value) >= threshold);
             }
         }
     }
@@ -182,6 +195,7 @@ double *egp_factor_by_threshold(egp_context *ctx, egp_pool *pool, egp_stack *sta
             const int32_t j = stack->pattern.columns[e];
             touch(&w, j, 0)->value =
                 egp_entry_value(&a, stack->origins[e]) * r[source[i]] * c[target[j]];
+            queue_if(&w, j, true);
         }
         const int64_t most_right = (int64_t)w.right_count + options.row_fill;
         eliminate_by_threshold(&w, options.drop_tolerance, w.pending.count + options.row_fill);

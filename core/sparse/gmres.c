@@ -111,6 +111,11 @@ static void finish(const egp_round *round, const cycle *c) {
             c->g[i] -= column[i] * unknown;
         }
     }
+    /* With an exact M there is one column, and z is still M⁻¹ v(0). */
+    if (egp_running(ctx) && c->columns == 1 && egp_burst_end(round) == 2) {
+        egp_combine(ctx, egp_times(c->g[0] / c->triangle[0]), c->z, egp_times(0), round->d);
+        return;
+    }
     egp_queue_transfer(ctx, host_y, y);
     egp_gemv(ctx, EGP_PLAIN, 1, egp_columns(c->v, 0, c->columns), y, 0, c->z);
     egp_apply_inverse(ctx, round->m, c->z, round->d);

@@ -3,11 +3,10 @@
 
 #include "scalar/entries.h"
 
-#include <stdlib.h>
-
 enum {
     MOST_DIAGONALS = 256, /* of a band */
-    COUNTED_OFFSETS = 1024,
+    SAMPLED_ROWS = 64,
+    MOST_COUNTED = 1024,
     TABLE_BITS = 11
 };
 
@@ -39,9 +38,20 @@ static int32_t end_row(const layout *l, int64_t band) {
     return (int32_t)egp_min(first_row(band + 1), l->a.rows);
 }
 
-static int compare_offsets(const void *a, const void *b) {
-    return (*(const int32_t *)a > *(const int32_t *)b) -
-           (*(const int32_t *)a < *(const int32_t *)b);
+static uint32_t hash_of(int32_t key) {
+    return (uint32_t)key * 2654435761U >> (32 - TABLE_BITS);
+}
+
+/* Whether row i is just those diagonals, as most rows of a grid are. */
+static inline bool is_on_all(egp_csr a, int32_t i, const int32_t *offsets, int32_t count) {
+    if (a.starts[i + 1] - a.starts[i] != count) {
+        return false;
+    }
+    int32_t differences = 0;
+    for (int32_t d = 0; d < count; d++) {
+        differences |= (a.columns[(int64_t)a.starts[i] + d] - i) ^ offsets[d];
+    }
+    return differences == 0;
 }
 
 /* For a row's rising offsets in turn: moves *d up to `offset`, and says whether it is there. */
@@ -52,40 +62,67 @@ static bool is_on_diagonal(const int32_t *offsets, int32_t count, int32_t *d, in
     return *d < count && offsets[*d] == offset;
 }
 
-/* Counts the first offsets that the band shows: one that is well filled cannot stay hidden long. */
-static void choose_diagonals(const layout *l, int64_t band, double fill) {
+/* The offsets, ascending, that a sample of the band's rows shows at least half as filled as is
+ * wanted. It counts the first that it meets: one that is well filled cannot stay hidden long. */
+static int32_t find_candidates(const layout *l, int64_t band, double fill, int32_t *candidates) {
     enum { SLOTS = 1 << TABLE_BITS };
-    struct {
+    struct tally {
         int32_t offset, count;
     } table[SLOTS] = {{0}};
+    int32_t taken[MOST_COUNTED], counted = 0, found = 0;
     const egp_csr a = l->a;
-    int counted = 0;
-    for (int32_t i = first_row(band); i < end_row(l, band); i++) {
-        const bool may_add = a.starts[i + 1] - a.starts[i] <= MOST_DIAGONALS;
-        for (int32_t k = a.starts[i]; k < a.starts[i + 1]; k++) {
+    const int32_t rows = end_row(l, band) - first_row(band);
+    const int32_t samples = (int32_t)egp_min(rows, SAMPLED_ROWS);
+    for (int32_t s = 0; s < samples; s++) {
+        /* Uneven steps, so that no period of the pattern is followed. */
+        const int32_t i = first_row(band) + s * rows / samples +
+                          (int32_t)(hash_of(s) % (uint32_t)(rows / samples));
+        const bool is_short = a.starts[i + 1] - a.starts[i] <= MOST_DIAGONALS;
+        for (int32_t k = a.starts[i]; is_short && k < a.starts[i + 1]; k++) {
             const int32_t offset = a.columns[k] - i;
-            uint32_t slot = (uint32_t)offset * 2654435761U >> (32 - TABLE_BITS);
+            uint32_t slot = hash_of(offset);
             while (table[slot].count > 0 && table[slot].offset != offset) {
                 slot = (slot + 1) % SLOTS;
             }
-            if (table[slot].count > 0 || (may_add && counted < COUNTED_OFFSETS)) {
-                counted += table[slot].count++ == 0;
-                table[slot].offset = offset;
+            if (table[slot].count > 0) {
+                table[slot].count++;
+            } else if (counted < MOST_COUNTED) {
+                taken[counted++] = (int32_t)slot;
+                table[slot] = (struct tally){offset, 1};
             }
         }
     }
-    int32_t *offsets = l->offsets + band * MOST_DIAGONALS;
-    int32_t chosen = 0, rest = a.starts[end_row(l, band)] - a.starts[first_row(band)];
-    for (int slot = 0; slot < SLOTS && chosen < MOST_DIAGONALS; slot++) {
-        if (table[slot].count > fill * (end_row(l, band) - first_row(band))) {
-            offsets[chosen++] = table[slot].offset;
+    for (int32_t t = 0; t < counted && found < MOST_DIAGONALS; t++) {
+        if (table[taken[t]].count > fill / 2 * samples) {
+            candidates[found++] = table[taken[t]].offset;
         }
     }
-    qsort(offsets, (size_t)chosen, sizeof *offsets, compare_offsets);
-    /* A long row may have come before an offset was counted, so these are counted afresh. */
-    for (int32_t i = first_row(band); chosen > 0 && i < end_row(l, band); i++) {
+    egp_sort_indices(candidates, found);
+    return found;
+}
+
+static void choose_diagonals(const layout *l, int64_t band, double fill) {
+    const egp_csr a = l->a;
+    const int32_t first = first_row(band), end = end_row(l, band);
+    int32_t *offsets = l->offsets + band * MOST_DIAGONALS;
+    int32_t counts[MOST_DIAGONALS] = {0}, whole_rows = 0;
+    const int32_t candidates = find_candidates(l, band, fill, offsets);
+    for (int32_t i = first; candidates > 0 && i < end; i++) {
+        if (is_on_all(a, i, offsets, candidates)) {
+            whole_rows++;
+            continue;
+        }
         for (int32_t k = a.starts[i], d = 0; k < a.starts[i + 1]; k++) {
-            rest -= is_on_diagonal(offsets, chosen, &d, a.columns[k] - i);
+            if (is_on_diagonal(offsets, candidates, &d, a.columns[k] - i)) {
+                counts[d]++;
+            }
+        }
+    }
+    int32_t chosen = 0, rest = a.starts[end] - a.starts[first];
+    for (int32_t d = 0; d < candidates; d++) {
+        if (whole_rows + counts[d] > fill * (end - first)) {
+            offsets[chosen++] = offsets[d];
+            rest -= whole_rows + counts[d];
         }
     }
     l->starts[band + 1] = chosen;
@@ -160,6 +197,14 @@ static void split_band(const layout *l, int64_t band, const split *out) {
     int32_t rest = l->rest_before[band];
     for (int32_t i = first_row(band); i < end_row(l, band); i++) {
         out->rest_starts[i] = rest;
+        if (is_on_all(a, i, offsets, count)) {
+            for (int32_t d = 0; d < count; d++) {
+                if (!l->borrowed[first + d]) {
+                    out->diagonal_sources[l->stripes[first + d].base + i] = a.starts[i] + d;
+                }
+            }
+            continue;
+        }
         for (int32_t k = a.starts[i], d = 0; k < a.starts[i + 1]; k++) {
             if (!is_on_diagonal(offsets, count, &d, a.columns[k] - i)) {
                 out->rest_columns[rest] = a.columns[k];

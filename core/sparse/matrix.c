@@ -66,28 +66,32 @@ static void check_starts(egp_context *ctx, const char *name, egp_csr a) {
     }
 }
 
-/* Returns whether the columns of every row rise. */
+/* Returns whether the columns of every row rise: they then fall only where a row starts. */
 static bool check_columns(egp_context *ctx, const char *name, egp_csr a) {
-    int64_t bad = a.entries;
-    bool rising = true;
-#pragma omp parallel for reduction(min : bad) reduction(& : rising) if (a.entries >= EGP_THREADS_FROM)
-    for (int64_t i = 0; i < a.rows; i++) {
-        int32_t previous = -1;
-        for (int32_t k = a.starts[i]; k < a.starts[i + 1]; k++) {
-            if (a.columns[k] < 0 || a.columns[k] >= a.cols) {
-                bad = egp_min(bad, k);
-            }
-            rising &= a.columns[k] > previous;
-            previous = a.columns[k];
+    const uint32_t cols = (uint32_t)a.cols;
+    int32_t outside = a.entries > 0 && (uint32_t)a.columns[0] >= cols, falls = 0;
+#pragma omp parallel reduction(| : outside) reduction(+ : falls) if (a.entries >= EGP_THREADS_FROM)
+    {
+#pragma omp for nowait
+        for (int64_t k = 1; k < a.entries; k++) {
+            outside |= (uint32_t)a.columns[k] >= cols;
+            falls += a.columns[k] <= a.columns[k - 1];
+        }
+#pragma omp for nowait
+        for (int64_t i = 0; i < a.rows; i++) {
+            const int32_t k = a.starts[i];
+            falls -= 0 < k && k < a.starts[i + 1] && a.columns[k] <= a.columns[k - 1];
         }
     }
-    if (bad < a.entries) {
-        egp_fail(ctx, EGP_INVALID_ARGUMENT,
-                 "%s: columns[%" PRId64 "] is %d, outside the matrix's %" PRId64
-                 " columns, which count from 0",
-                 name, bad, a.columns[bad], a.cols);
+    for (int64_t k = 0; outside && egp_running(ctx); k++) {
+        if ((uint32_t)a.columns[k] >= cols) {
+            egp_fail(ctx, EGP_INVALID_ARGUMENT,
+                     "%s: columns[%" PRId64 "] is %d, outside the matrix's %" PRId64
+                     " columns, which count from 0",
+                     name, k, a.columns[k], a.cols);
+        }
     }
-    return rising;
+    return falls == 0;
 }
 
 /* ---- Sorting ---- */

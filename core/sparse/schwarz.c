@@ -2,7 +2,6 @@
  * right-hand side on a whole block, and writes the solution only on the rows that it owns. */
 #include "ilu.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 typedef struct cutter {
@@ -20,10 +19,6 @@ static int32_t row_for(const cutter *c, int32_t j) {
 
 static bool is_dense(const cutter *c, int32_t j) {
     return egp_is_dense_row(c->a, row_for(c, j));
-}
-
-static int ascending(const void *left, const void *right) {
-    return *(const int32_t *)left - *(const int32_t *)right;
 }
 
 /* Dense rows neither join an overlap nor spread it, or every block would be all of A. */
@@ -62,7 +57,7 @@ static int32_t open_block(const cutter *c, int part, int32_t *sparse) {
         first = end;
     }
     if (count > owned) {
-        qsort(c->members, (size_t)count, sizeof *c->members, ascending);
+        egp_sort_indices(c->members, count);
     }
     *sparse = count;
     count = add_owned(c, part, true, count);

@@ -131,9 +131,10 @@ static egp_slice next_slice(const cutter *c, int32_t first, int32_t end, int64_t
     int rows = 1;
     for (; rows < c->lanes >> spread && first + rows < end; rows++) {
         const int64_t length = c->lengths[order[rows]];
-        if ((length > longest && spread_for(c, length, spare) > spread) ||
-            (steps_for(egp_max(longest, length), spread) << spread) * (rows + 1) >
-                3 * (entries + length) / 2 + c->lanes / 2) {
+        if (length != longest &&
+            ((length > longest && spread_for(c, length, spare) > spread) ||
+             (steps_for(egp_max(longest, length), spread) << spread) * (rows + 1) >
+                 3 * (entries + length) / 2 + c->lanes / 2)) {
             break;
         }
         longest = egp_max(longest, length);

@@ -7,6 +7,8 @@
 #include "pool.h"
 #include "sharing.h"
 
+#include <stdlib.h>
+
 static inline egp_view egp_starts_of(egp_csr a) {
     return egp_column_of(a.memory, EGP_I32, a.rows + 1, a.starts);
 }
@@ -26,6 +28,15 @@ static inline int64_t egp_accumulate(int32_t *starts, int64_t n) {
         starts[i + 1] += starts[i];
     }
     return starts[n];
+}
+
+static inline int egp_compare_indices(const void *left, const void *right) {
+    const int32_t a = *(const int32_t *)left, b = *(const int32_t *)right;
+    return (a > b) - (a < b);
+}
+
+static inline void egp_sort_indices(int32_t *indices, int64_t count) {
+    qsort(indices, (size_t)count, sizeof *indices, egp_compare_indices);
 }
 
 /* ---- matrix.c: the caller's CSR, checked and made regular ---- */
