@@ -115,6 +115,12 @@ BARE static void strike(const void *data) {
     pthread_mutex_unlock(&lock);
 }
 
+/* The ledger finds leaks. LeakSanitizer could not tell the loader's blocks by their caller. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+int __lsan_is_turned_off(void) {
+    return 1;
+}
+
 /* Declares `real`: the function `name` as `library` finds it. */
 #define FIND_REAL(name, library)                                                                   \
     static __typeof__(name) *real;                                                                 \
@@ -159,9 +165,15 @@ BARE int posix_memalign(void **data, size_t alignment, size_t bytes) {
     return error;
 }
 
+/* dlsym frees its last error message, so a call during the search is dropped. */
 BARE void free(void *data) {
-    if (data) { /* dlsym itself frees NULL */
-        FIND_REAL(free, RTLD_NEXT)
+    static void (*real)(void *);
+    static volatile bool searched;
+    if (!searched) {
+        searched = true;
+        real = (void (*)(void *))dlsym(RTLD_NEXT, "free");
+    }
+    if (real) {
         strike(data);
         real(data);
     }
