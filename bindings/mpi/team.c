@@ -157,7 +157,9 @@ static void open_contexts(egp_mpi_team *team, egp_context_options options) {
     MPI_Bcast(&found, sizeof found, MPI_BYTE, 0, team->node);
     if (place > 0 && found.backend[0]) {
         options.backend = options.backend ? options.backend : found.backend;
-        options.device = found.gpus ? (options.device + place) % found.gpus : options.device;
+        if (found.gpus && strcmp(options.backend, "cpu") != 0) {
+            options.device = (options.device + place) % found.gpus;
+        }
         open_context(team, &options);
     }
 }

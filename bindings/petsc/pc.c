@@ -48,7 +48,9 @@ static PetscErrorCode record(PC pc, egp_status status) {
 /* Returns the number before, since the program may have OpenMP loops of its own. */
 static int use_threads(int threads) {
     const int before = omp_get_max_threads();
-    omp_set_num_threads(threads);
+    if (threads != before) {
+        omp_set_num_threads(threads);
+    }
     return before;
 }
 

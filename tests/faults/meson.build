@@ -38,6 +38,8 @@ if emulated_backends.length() > 0
   endforeach
 endif
 
+shortage = shared_module('shortage', 'shortage.c', dependencies: dl,
+  override_options: 'b_sanitize=none')
 no_unnamed_files = shared_module('no_unnamed_files', 'no_unnamed_files.c',
   override_options: 'b_sanitize=none')
 if pytest.found()

@@ -1,6 +1,7 @@
 lapack_mock = shared_module('lapack-mock', 'mock.c', dependencies: [eigenport, dl])
 
-foreach name, preloaded : {'contract': lapack_mock.full_path(), 'programs': ''}
+mocks = lapack_mock.full_path() + ':' + shortage.full_path()
+foreach name, preloaded : {'contract': mocks, 'programs': ''}
   if not pytest.found() or get_option('b_sanitize') != 'none'
     test('lapack ' + name, find_program('sh'), suite: 'lapack',
       args: ['-c', 'echo needs pytest, and a build without sanitizers; exit 77'])
@@ -14,7 +15,7 @@ foreach name, preloaded : {'contract': lapack_mock.full_path(), 'programs': ''}
       'OMP_NUM_THREADS': '2',
       'PYTHONDONTWRITEBYTECODE': '1',
     },
-    depends: [libeigenport_lapack, lapack_mock],
+    depends: [libeigenport_lapack, lapack_mock, shortage],
     suite: 'lapack',
     timeout: 300,
   )

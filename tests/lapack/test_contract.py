@@ -21,7 +21,7 @@ from calling import (
     vectors,
 )
 
-MOCK = ctypes.CDLL(os.environ["LD_PRELOAD"])
+MOCK = ctypes.CDLL(None)  # mock.c and shortage.c are preloaded
 SYSTEM = ctypes.CDLL("liblapack.so.3")
 COMPLAINT = (ctypes.c_char * 16).in_dll(MOCK, "complaint")
 NO_MEMORY, DEVICE_FAILURE = 6, 8
@@ -201,6 +201,24 @@ def test_a_failure_at_any_point_gives_the_answer_or_an_info(load, routine, failu
         if routes == ["cpu"]:
             break
     assert seen == {("system", 0), ("cpu failed", 1), ("cpu", 0)}
+
+
+@pytest.mark.parametrize("routine", ["ssyev", "dsygvd", "cheevr", "zhegvx"])
+def test_any_allocation_may_fail(load, routine):
+    matrices, seen = pencil(routine, 70), set()
+    expected = call(SYSTEM, routine, matrices)
+    for step in itertools.count(1):
+        ours = load()
+        mock("shortage_in").value = step
+        c = call(ours, routine, matrices)
+        is_past, mock("shortage_in").value = mock("shortage_in").value, 0
+        seen.add(route := ours.routes()[-1])
+        assert c.info == 0 and (route == "cpu" or (vectors(c) == vectors(expected)).all())
+        assert_solved(call(ours, routine, matrices), expected)
+        assert ours.routes() == ["cpu"]
+        if is_past:
+            break
+    assert seen == {"system", "cpu"}
 
 
 @pytest.mark.parametrize(("failure", "again"), [(NO_MEMORY, "gpu"), (DEVICE_FAILURE, "cpu")])

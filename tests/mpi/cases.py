@@ -332,6 +332,24 @@ def no_memory():
     expect(status == mpi.NO_MEMORY, team.message)
 
 
+def allocations():
+    """Each fails in turn on one rank, from the making of the team on."""
+    a, b = hermitian(TYPES[1], 70), definite(TYPES[1], 70)
+    countdown = c.c_int.in_dll(c.CDLL(None), "shortage_in")
+    for engine, victim in (ENGINES[0], SIZE - 1), (GATHERED, 0):
+        for step in itertools.count(1):
+            countdown.value = step * (victim == RANK)
+            with Team() as poor:
+                status = poor.status or solve(a, b, engine, on=poor, layout=LAYOUTS[3]).status
+                is_past, countdown.value = mpi.united(np.array([countdown.value]))[0], 0
+                expect(status == (mpi.OK if is_past else mpi.NO_MEMORY), engine, step, poor.message)
+                if not poor.status:
+                    expect_right("afterwards", a, b, engine, on=poor)
+            if is_past:
+                break
+        expect(step > 5, "no allocation was seen")
+
+
 def gathered_on_gpu():
     a, b = hermitian(TYPES[3], 33), definite(TYPES[3], 33)
     with Team(os.environ["EIGENPORT_EMULATED"]) as gpu:

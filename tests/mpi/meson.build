@@ -5,7 +5,7 @@ if not scalapack.found() or not pytest.found() or get_option('b_sanitize') != 'n
 endif
 
 mpi_files = [
-  libeigenport, libeigenport_mpi, eigenport_command, ranks_module, peer_modules[0],
+  libeigenport, libeigenport_mpi, eigenport_command, ranks_module, peer_modules[0], shortage,
   executable('mpi-example', '../../docs/examples/mpi.c', dependencies: eigenport_mpi),
   executable('mpi-overhead', 'overhead.c', c_args: has_elpa,
     dependencies: [eigenport_mpi, eig_dependency, scalapack, elpa]),

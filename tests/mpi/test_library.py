@@ -7,7 +7,7 @@ import sys
 import pytest
 
 GROUPS = ["pencils", "hard_inputs", "scales", "bad_entries", "bad_arguments", "no_memory"]
-GROUPS += ["gathered_on_gpu", "batches", "cores"]
+GROUPS += ["gathered_on_gpu", "allocations", "batches", "cores"]
 
 
 @pytest.fixture(scope="module", params=[1, 2, 3, 4])
@@ -15,6 +15,7 @@ def reports(ranks, request):
     count = request.param
     groups = [group for group in GROUPS if ranks.emulated or group != "gathered_on_gpu"]
     variables = {
+        "LD_PRELOAD": ranks.bin / "libshortage.so",
         "EIGENPORT_EMULATED": ranks.emulated,
         "EIGENPORT_TEST_ONE_IN": os.environ.get("EIGENPORT_TEST_ONE_IN", 2 * count),
     }

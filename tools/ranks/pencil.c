@@ -90,8 +90,9 @@ int share_pencil(const request *r, pencil_files *files, output *vectors) {
     egp_mpi_engine engine = (egp_mpi_engine)r->engine;
     bool may_gather = engine == EGP_MPI_AUTOMATIC || engine == EGP_MPI_GATHERED;
     egp_view w = new_matrix(egp_real_type(type), most_pairs(r, n), 1);
-    egp_mpi_team *team =
-        open_team(&r->run.backend, may_gather ? ENGINE_SLOWDOWN * gpu_gain(r, files, 1) : 0);
+    const backend_choice cpu = {.options.backend = "cpu"}; /* only rank 0 can use a GPU */
+    egp_mpi_team *team = open_team(this_rank() == 0 ? &r->run.backend : &cpu,
+                                   may_gather ? ENGINE_SLOWDOWN * gpu_gain(r, files, 1) : 0);
     egp_mpi_matrix a = read_hermitian_blocks(team, &files->a, "A", type), b = {0}, x = {0};
     if (files->has_b) {
         b = read_hermitian_blocks(team, &files->b, "B", type);

@@ -18,8 +18,8 @@ extern "C" {
 typedef struct egp_mpi_team egp_mpi_team;
 
 /* The ranks of a node take its GPUs in turn, from options->device on, and divide its cores unless
- * OMP_NUM_THREADS is set. options may be NULL. After a failure *team still holds the message, and
- * must be destroyed. */
+ * OMP_NUM_THREADS is set. options may be NULL. For one pencil only rank 0 uses a GPU, so the others
+ * may ask for "cpu". After a failure *team still holds the message, and must be destroyed. */
 EGP_API egp_status egp_mpi_create(egp_mpi_team **team, MPI_Comm communicator,
                                   const egp_context_options *options);
 /* Collective, and before MPI_Finalize. */
