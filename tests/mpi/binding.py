@@ -4,6 +4,7 @@ import ctypes as c
 from types import SimpleNamespace
 
 import numpy as np
+from _library import ContextOptions, EigOptions, EigResult, View
 
 lib = c.CDLL("libeigenport_mpi.so", c.RTLD_GLOBAL)
 TYPES = [np.dtype(letter) for letter in "fdFD"]
@@ -16,31 +17,9 @@ def structure(*groups):
     return type("Structure", (c.Structure,), {"_fields_": fields})
 
 
-View = structure(
-    (c.c_void_p, "data"), (c.c_int64, "rows cols ld batch stride"), (c.c_int, "type memory")
-)
 Axis = structure((c.c_int, "size block processes place"))
 Matrix = structure((View, "local"), (Axis, "rows cols"), (c.c_int * 9, "descriptor"))
 Share = structure((c.c_int64, "first count"))
-ContextOptions = structure(
-    (c.c_char_p, "backend"), (c.c_int, "device"), (c.c_bool, "portable"), (c.c_size_t, "limit")
-)
-Options = structure(
-    (c.c_int, "problem triangle range"),
-    (c.c_int64, "first last"),
-    (c.c_double, "low high"),
-    (c.c_bool, "overwrite"),
-    (c.c_int, "reduction"),
-    (c.c_double, "drop_tolerance"),
-    (c.c_bool, "condense accept_singular"),
-)
-Result = structure(
-    (c.c_int64, "count first failed_order"),
-    (c.c_int, "reduction"),
-    (c.c_int64, "rank"),
-    (c.c_double, "condition"),
-    (c.c_int, "status"),
-)
 lib.egp_mpi_wrap.restype = Matrix
 lib.egp_mpi_share_of.restype = Share
 lib.egp_mpi_context.restype = c.c_void_p
@@ -121,7 +100,7 @@ class Layout:
 class Team:
     def __init__(self, backend="cpu", limit=0):
         self.team = c.c_void_p()
-        options = ContextOptions(backend.encode(), limit=limit)
+        options = ContextOptions(backend.encode(), memory_limit=limit)
         self.status = lib.egp_mpi_create(c.byref(self.team), WORLD, c.byref(options))
         self.context = c.c_void_p(lib.egp_mpi_context(self.team))
 
@@ -140,7 +119,7 @@ class Team:
         arguments."""
         n, others = len(a), others or layout
         count = max(options["last"] - options["first"] + 1, 0) if "first" in options else n
-        options = Options(**{"range": "first" in options, **options})
+        options = EigOptions(**{"range": "first" in options, **options})
         x = np.full((n, count), np.nan, a.dtype) if vectors else None
         arrays, matrices = zip(layout.deal(a), others.deal(b), others.deal(x), strict=True)
         before = [array.tobytes() for array in arrays[:2]]
@@ -148,7 +127,7 @@ class Team:
         given = SimpleNamespace(**dict(zip("abx", matrices, strict=True)), w=view(w[None, None]))
         if spoil:
             spoil(given)
-        engine, result = c.c_int(engine), Result()
+        engine, result = c.c_int(engine), EigResult()
         rest = map(c.byref, (options, engine, result))
         status = lib.egp_mpi_eig(self.team, given.a, given.b, given.w, given.x, *rest)
         return SimpleNamespace(
@@ -163,8 +142,8 @@ class Team:
 
     def batch(self, a, b, alone=False, **options):
         w, x = np.zeros((len(a), 1, a.shape[1]), a.real.dtype), np.zeros_like(a)
-        results = (Result * len(a))()
-        arguments = *map(view, (a, b, w, x)), c.byref(Options(**options)), results
+        results = (EigResult * len(a))()
+        arguments = *map(view, (a, b, w, x)), c.byref(EigOptions(**options)), results
         if alone:
             status = lib.egp_eig_batch(self.context, *arguments)
         else:

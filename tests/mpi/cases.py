@@ -71,7 +71,7 @@ def is_single(dtype):
 
 def solve(a, b, engine, layout=PLAIN, on=team, **options):
     answer = on.eig(layout, a, b, engine, **options)
-    fields = [getattr(answer.result, name) for name, _ in mpi.Result._fields_]
+    fields = [getattr(answer.result, name) for name, _ in mpi.EigResult._fields_]
     values = [answer.engine, answer.w.tobytes().hex()] if answer.status == mpi.OK else []
     answers.append([answer.status, answer.message, fields, values])
     return answer
@@ -375,7 +375,7 @@ def expect_same_bits(on, dtype, n, count, shared):
     answers.append([mine.status, mine.message])
     case = dtype, n, count, shared
     expect((mine.status, mine.message) == (alone.status, alone.message), mine.message, *case)
-    w, results = np.zeros_like(alone.w), (mpi.Result * count)()
+    w, results = np.zeros_like(alone.w), (mpi.EigResult * count)()
     x = np.zeros((count, n + 1, n + 2), dtype)[:, :n, :n]
     statuses = [
         lib.egp_mpi_gather(on.team, SIZE - 1, view(mine.w), view(w)),

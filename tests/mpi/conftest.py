@@ -8,7 +8,8 @@ from ranks import Ranks
 def ranks():
     here = os.path.dirname(__file__)
     files = os.environ["EIGENPORT_MPI_FILES"].split(":")
-    with Ranks(*files, f"{here}/binding.py", f"{here}/cases.py") as ranks:
+    modules = "binding.py", "cases.py", "../../bindings/python/eigenport/_library.py"
+    with Ranks(*files, *(f"{here}/{module}" for module in modules)) as ranks:
         ranks.emulated = next(ranks.bin.glob("*emulated*"), None)
         ranks.engines = ["ELPA"] * (os.environ["EIGENPORT_HAS_ELPA"] == "true") + ["ScaLAPACK"]
         yield ranks

@@ -16,6 +16,7 @@ def reports(ranks, request):
     groups = [group for group in GROUPS if ranks.emulated or group != "gathered_on_gpu"]
     variables = {
         "LD_PRELOAD": ranks.bin / "libshortage.so",
+        "EIGENPORT_LIBRARY": "libeigenport.so",
         "EIGENPORT_EMULATED": ranks.emulated,
         "EIGENPORT_TEST_ONE_IN": os.environ.get("EIGENPORT_TEST_ONE_IN", 2 * count),
     }
