@@ -57,18 +57,14 @@ void egp_reduce_to_band(egp_context *ctx, egp_view a, egp_view r) {
         egp_gemm(ctx, EGP_PLAIN, EGP_PLAIN, -0.5, v, g, 1, w);
 
         /* A −= V Wᴴ + W Vᴴ */
-        if (look_ahead_from == 0 || v.rows < egp_max(look_ahead_from, B + 1)) {
+        if (look_ahead_from > 0 && v.rows >= egp_max(look_ahead_from, B + 1)) {
+            egp_begin_look_ahead(ctx, v, w, rest, B);
+            factor_panel(ctx, a, r, us, k);
+            egp_end_look_ahead(ctx);
+        } else {
             egp_syr2k(ctx, -1, v, w, 1, rest);
             factor_panel(ctx, a, r, us, k);
-            continue;
         }
-        egp_join(ctx, EGP_SIDE_QUEUE, EGP_MAIN_QUEUE);
-        egp_syr2k(ctx, -1, egp_below(v, B, 0, B), egp_below(w, B, 0, B), 1, egp_trailing(rest, B));
-        egp_use_queue(ctx, EGP_SIDE_QUEUE);
-        egp_syr2k(ctx, -1, v, w, 1, egp_columns(rest, 0, B));
-        factor_panel(ctx, a, r, us, k);
-        egp_use_queue(ctx, EGP_MAIN_QUEUE);
-        egp_join(ctx, EGP_MAIN_QUEUE, EGP_SIDE_QUEUE);
     }
     egp_release(ctx, mark);
 }

@@ -138,17 +138,17 @@ static void find_rank(egp_context *ctx, double drop_tolerance, egp_view spectrum
     factor->condition = factor->zero_rows == 0 && values[0] > 0 ? largest / values[0] : INFINITY;
 }
 
-/* B₁₁, in `home`. */
+/* B₁₁, in the factor's matrix. */
 static egp_view load_rest(egp_context *ctx, egp_triangle triangle, egp_view b,
-                          const egp_b_factor *factor, egp_view home, egp_view work) {
-    egp_load_now(ctx, "B", triangle, b, home);
-    egp_permute(ctx, factor, home, work);
-    return egp_trailing(home, factor->zero_rows);
+                          const egp_b_factor *factor, egp_view work) {
+    egp_load_now(ctx, "B", triangle, b, factor->matrix);
+    egp_permute(ctx, factor, factor->matrix, work);
+    return egp_trailing(factor->matrix, factor->zero_rows);
 }
 
-static void split_rest(egp_context *ctx, const egp_eig_options *options, egp_view b, egp_view work,
-                       bool balanced, egp_b_factor *factor) {
-    const egp_view rest = load_rest(ctx, options->triangle, b, factor, work, factor->matrix);
+static void split_rest(egp_context *ctx, const egp_eig_options *options, egp_view b, bool balanced,
+                       egp_b_factor *factor) {
+    const egp_view rest = load_rest(ctx, options->triangle, b, factor, factor->basis);
     const egp_view sizes = balanced ? egp_balancing_sizes(ctx, rest) : egp_none();
     const egp_view values =
         egp_diagonalize(ctx, options->reduction, rest, sizes, egp_basis_of(factor));
@@ -159,13 +159,14 @@ static void split_rest(egp_context *ctx, const egp_eig_options *options, egp_vie
 }
 
 /* L Lᴴ = Q₁ᴴ B Q₁, for the columns Q₁ that are kept. */
-static void factor_kept(egp_context *ctx, egp_triangle triangle, egp_view b, egp_view work,
+static void factor_kept(egp_context *ctx, egp_triangle triangle, egp_view b,
                         const egp_b_factor *factor) {
+    const egp_view work = egp_aligned_scratch(ctx, b.type, b.rows, b.cols);
     const egp_view q = egp_basis_of(factor), l = egp_triangle_of(factor);
     const egp_view kept = egp_columns(q, q.cols - l.cols, l.cols);
     const egp_view product = egp_block(work, 0, 0, q.rows, l.cols), info = egp_new_info(ctx);
     egp_begin_stage(ctx, EGP_STAGE_CHOLESKY);
-    const egp_view rest = load_rest(ctx, triangle, b, factor, factor->matrix, work);
+    const egp_view rest = load_rest(ctx, triangle, b, factor, work);
     egp_gemm(ctx, EGP_PLAIN, EGP_PLAIN, 1, rest, kept, 0, product);
     egp_gemm(ctx, EGP_ADJOINT, EGP_PLAIN, 1, kept, product, 0, l);
     egp_factor(ctx, l, info);
@@ -178,24 +179,24 @@ static void factor_kept(egp_context *ctx, egp_triangle triangle, egp_view b, egp
 
 void egp_find_basis(egp_context *ctx, const egp_eig_options *options, egp_view b,
                     egp_b_factor *factor) {
-    const egp_mark mark = egp_mark_scratch(ctx);
-    const egp_view work = egp_aligned_scratch(ctx, b.type, b.rows, b.cols);
+    /* A dry run does not know the rank, and a smaller order may cut less evenly into blocks. */
+    enum { SPARE_COLUMNS = 512 };
     if (ctx->sizing) {
-        /* The rank is not known yet, and a smaller order may cut less evenly into blocks. */
-        egp_scratch(ctx, egp_real_type(b.type), b.rows, b.cols);
+        egp_scratch(ctx, egp_real_type(b.type), b.rows, egp_min(b.cols, SPARE_COLUMNS));
     }
-    factor->exponent = egp_load_now(ctx, "B", options->triangle, b, work).exponent / 2;
-    find_zero_rows(ctx, work, factor);
+    const egp_mark mark = egp_mark_scratch(ctx);
+    factor->exponent = egp_load_now(ctx, "B", options->triangle, b, factor->matrix).exponent / 2;
+    find_zero_rows(ctx, factor->matrix, factor);
     /* Balancing keeps small masses. But it skews the basis, which elimination cannot afford. */
     if (options->condense && ctx->status == EGP_OK) {
-        split_rest(ctx, options, b, work, true, factor);
+        split_rest(ctx, options, b, true, factor);
     }
     if ((!options->condense || factor->rank + factor->zero_rows < b.rows) &&
         ctx->status == EGP_OK) {
-        split_rest(ctx, options, b, work, false, factor);
+        split_rest(ctx, options, b, false, factor);
     }
     if (ctx->status == EGP_OK) {
-        factor_kept(ctx, options->triangle, b, work, factor);
+        factor_kept(ctx, options->triangle, b, factor);
     }
     egp_release(ctx, mark);
 }

@@ -83,11 +83,11 @@ static outcome solve(egp_context *ctx, const egp_eig_problem *batch) {
     if (generalized && egp_is_present(out.x)) {
         egp_begin_stage(ctx, EGP_STAGE_BACK_SUBSTITUTE);
         egp_from_standard_form(ctx, options->problem, l, out.x);
-        egp_scale_out(ctx, 0, options->problem == EGP_BAX_LX ? 1 : -1, powers, out.x, out.x, info);
+        egp_scale_out(ctx, 0, egp_power_in_vectors(options->problem), powers, out.x, out.x, info);
     }
     egp_begin_stage(ctx, EGP_STAGE_STORE);
-    egp_scale_out(ctx, 2, options->problem == EGP_AX_LBX ? -2 : 2, powers,
-                  egp_rows(d, first, count), out.w, info);
+    egp_scale_out(ctx, 2, egp_power_in_values(options->problem), powers, egp_rows(d, first, count),
+                  out.w, info);
     out.records = egp_download(ctx, record);
     ctx->pencils = 0;
     return out;

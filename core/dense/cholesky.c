@@ -1,5 +1,4 @@
-/* Right-looking blocked Cholesky with look-ahead: the next panel is updated and factored on the
- * side queue, or the host, while the main queue updates the rest. */
+/* Right-looking blocked Cholesky, with a recursive panel. */
 #include "dense.h"
 
 egp_view egp_new_info(egp_context *ctx) {
@@ -36,17 +35,11 @@ void egp_factor(egp_context *ctx, egp_view b, egp_view info) {
     factor_panel(ctx, egp_columns(b, 0, egp_min(block, n)), 0, info);
     for (int64_t k = block; k < n && egp_running(ctx); k += block) {
         const int64_t width = egp_min(block, n - k);
-        const egp_view done = egp_below(b, k, k - block, block);
-        const egp_view next = egp_below(b, k, k, width);
-
-        /* The rest is queued first, because a step on the host holds up this thread. */
-        egp_join(ctx, EGP_SIDE_QUEUE, EGP_MAIN_QUEUE);
-        egp_syrk(ctx, -1, egp_below(done, width, 0, block), 1, egp_trailing(b, k + width));
-        egp_use_queue(ctx, EGP_SIDE_QUEUE);
-        egp_syrk(ctx, -1, done, 1, next);
-        factor_panel(ctx, next, k, info);
-        egp_use_queue(ctx, EGP_MAIN_QUEUE);
-        egp_join(ctx, EGP_MAIN_QUEUE, EGP_SIDE_QUEUE);
+        const egp_view l21 = egp_below(b, k, k - block, block), a22 = egp_trailing(b, k);
+        /* A22 −= L21 L21ᴴ */
+        egp_begin_look_ahead(ctx, l21, egp_none(), a22, width);
+        factor_panel(ctx, egp_columns(a22, 0, width), k, info);
+        egp_end_look_ahead(ctx);
     }
 }
 

@@ -4,7 +4,7 @@
  * Batches use these steps too, so none of them reads on the host. */
 #include "dense.h"
 
-#include "scalar/entries.h"
+#include "scalar/scalar.h"
 
 enum { B_G, B_B_G, Y, Z, PROBES };
 

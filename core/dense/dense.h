@@ -63,6 +63,13 @@ egp_scaled egp_load_now(egp_context *ctx, const char *name, egp_triangle triangl
 /* Scales c to a largest entry near 1, as householder and divide and conquer expect. */
 void egp_normalize(egp_context *ctx, egp_scaled *c);
 
+/* ---- look_ahead.c ---- */
+
+/* A −= V Wᴴ + W Vᴴ, or V Vᴴ if w is absent. Until the end, operators may use only A's first `width`
+ * columns, and overlap the update of the others. */
+void egp_begin_look_ahead(egp_context *ctx, egp_view v, egp_view w, egp_view a, int64_t width);
+void egp_end_look_ahead(egp_context *ctx);
+
 /* ---- cholesky.c ---- */
 
 /* A zeroed `info` in scratch. */
@@ -106,7 +113,7 @@ struct egp_b_factor {
     double dropped_share; /* the largest dropped eigenvalue, over the largest of all */
     bool is_graded;       /* singular to working precision by its diagonal scaling alone */
     bool is_in_b, is_spent;
-    egp_context *owner;
+    egp_context *owner; /* NULL in scratch */
 };
 
 static inline egp_view egp_triangle_of(const egp_b_factor *factor) {
@@ -122,24 +129,32 @@ typedef egp_view egp_allocator(egp_context *ctx, egp_type type, int64_t rows, in
 egp_b_factor egp_empty_factor(egp_context *ctx, const egp_eig_options *options, egp_view b,
                               bool may_overwrite, egp_allocator *allocate);
 
+/* ---- factoring.c ---- */
+
+/* Without an `info` the factor is complete, and the steps after the first leave it alone. */
 typedef struct egp_factoring {
     egp_view b; /* the caller's */
     const egp_eig_options *options;
     egp_b_factor *factor;
-    egp_view home, info;
+    egp_view info;
     egp_probes probes;
     egp_mark before_copy;
 } egp_factoring;
 
-/* Queues Cholesky, and the estimate of the condition on the side queue. Writes nothing to b. */
+/* Finds a basis; or queues Cholesky, and the estimate of the condition on the side queue. Writes
+ * nothing to b. */
 egp_factoring egp_begin_factoring(egp_context *ctx, const egp_eig_options *options, egp_view b,
                                   egp_b_factor *factor);
-/* From the downloaded job.info. */
-void egp_judge_pivots(egp_context *ctx, const int32_t *info, egp_eig_result *result);
+/* Fetches A while B is factored, and with one wait surveys A and judges B's pivots. */
+egp_magnitudes egp_survey_meanwhile(egp_context *ctx, const egp_factoring *job, egp_view a,
+                                    egp_view work, egp_eig_result *result);
 /* Waits for the estimate. b must still be intact. */
-void egp_judge_condition(egp_context *ctx, const egp_factoring *job, egp_eig_result *result);
-/* Moves a factor that is to live in b there, and gives back the scratch taken since the begin. */
+void egp_judge_condition(egp_context *ctx, const egp_factoring *job);
+/* Moves a factor that is to live in b there. */
 void egp_end_factoring(egp_context *ctx, const egp_factoring *job);
+/* All those steps, with no A. */
+void egp_factor_alone(egp_context *ctx, const egp_eig_options *options, egp_view b,
+                      egp_b_factor *factor, egp_eig_result *result);
 
 /* ---- graded.c: b and problem->a are the caller's, and intact ---- */
 
@@ -173,6 +188,15 @@ egp_view egp_to_subspace(egp_context *ctx, const egp_eig_options *options,
 void egp_from_subspace(egp_context *ctx, const egp_b_factor *factor, egp_view a, egp_view x);
 
 /* ---- standard_form.c ---- */
+
+/* Multiplying B by 4ᵏ multiplies the eigenvalues, and the eigenvectors, by 2ᵏ to these powers. */
+static inline int egp_power_in_values(egp_problem problem) {
+    return problem == EGP_AX_LBX ? -2 : 2;
+}
+
+static inline int egp_power_in_vectors(egp_problem problem) {
+    return problem == EGP_BAX_LX ? 1 : -1;
+}
 
 /* A = L⁻¹ A L⁻ᴴ, or Lᴴ A L for types 2 and 3. A's upper triangle is workspace. */
 void egp_to_standard_form(egp_context *ctx, egp_problem problem, egp_view a, egp_view l);

@@ -15,92 +15,68 @@ static bool works_in_a(const egp_context *ctx, const egp_eig_problem *problem) {
            !(egp_is_present(problem->b) && egp_wants_basis(&problem->options));
 }
 
-static void judge_pencil(egp_context *ctx, const egp_eig_problem *problem, const egp_factoring *job,
-                         egp_eig_result *result) {
-    egp_judge_condition(ctx, job, result);
+/* Of a factor that is `given`, or else of one that is begun here, in *factor. */
+static egp_factoring factoring(egp_context *ctx, const egp_eig_problem *problem,
+                               const egp_b_factor *given, egp_b_factor *factor) {
+    const egp_eig_options *options = &problem->options;
+    if (given) {
+        *factor = *given;
+        return (egp_factoring){.options = options, .factor = factor};
+    }
+    *factor = egp_empty_factor(ctx, options, problem->b, may_overwrite(ctx, problem, problem->b),
+                               egp_aligned_scratch);
+    const egp_factoring job = egp_begin_factoring(ctx, options, problem->b, factor);
+    if (factor->kind != EGP_TRIANGULAR && egp_running(ctx)) {
+        egp_check_range(ctx, problem, factor->rank);
+    }
+    return job;
+}
+
+static void judge_pencil(egp_context *ctx, const egp_eig_problem *problem,
+                         const egp_factoring *job) {
+    egp_judge_condition(ctx, job);
     egp_require_graded_alike(ctx, problem, job->factor);
 }
 
-/* A travels to the device while B is factored. Nothing of the caller's is replaced until both have
+/* C, of the order of B's rank, in `work`. Nothing of the caller's is replaced until the pencil has
  * passed; where nothing will be, the estimate of B's condition overlaps the reduction. */
-static egp_scaled factor_and_reduce(egp_context *ctx, const egp_eig_problem *problem,
-                                    egp_b_factor *factor, egp_view home, egp_eig_result *result) {
+static egp_scaled standard_form(egp_context *ctx, const egp_eig_problem *problem,
+                                const egp_factoring *job, egp_view work, egp_eig_result *result) {
     const egp_eig_options *options = &problem->options;
+    const egp_b_factor *factor = job->factor;
     const bool replaces = factor->is_in_b || works_in_a(ctx, problem);
-    const egp_factoring job = egp_begin_factoring(ctx, options, problem->b, factor);
-    egp_begin_stage(ctx, EGP_STAGE_LOAD);
-    egp_use_queue(ctx, EGP_COPY_QUEUE);
-    const egp_view a = egp_fetch_triangle(ctx, options->triangle, problem->a, home);
-    egp_use_queue(ctx, EGP_MAIN_QUEUE);
-    egp_join(ctx, EGP_MAIN_QUEUE, EGP_COPY_QUEUE);
 
-    const int32_t *info = egp_queue_download(ctx, job.info);
-    const egp_magnitudes survey = egp_survey_triangle(ctx, options->triangle, a);
-    egp_judge_pivots(ctx, info, result);
-    if (replaces && survey.bad_column < 0) {
-        judge_pencil(ctx, problem, &job, result);
-    }
-    const egp_scaled c = egp_load(ctx, "A", survey, home);
-    egp_end_factoring(ctx, &job);
-    egp_begin_stage(ctx, EGP_STAGE_STANDARD_FORM);
-    egp_to_standard_form(ctx, options->problem, home, factor->matrix);
-    if (!replaces) {
-        judge_pencil(ctx, problem, &job, result);
-    }
-    return c;
-}
-
-static egp_scaled reduce(egp_context *ctx, const egp_eig_problem *problem,
-                         const egp_b_factor *factor, egp_view home) {
-    const egp_eig_options *options = &problem->options;
     egp_begin_stage(ctx, EGP_STAGE_LOAD);
-    const egp_view a = egp_fetch_triangle(ctx, options->triangle, problem->a, home);
-    const egp_magnitudes survey = egp_survey_triangle(ctx, options->triangle, a);
-    if (survey.bad_column < 0) {
-        egp_require_graded_alike(ctx, problem, factor);
+    const egp_magnitudes a = egp_survey_meanwhile(ctx, job, problem->a, work, result);
+    if (replaces && a.bad_column < 0) {
+        judge_pencil(ctx, problem, job);
     }
-    egp_scaled c = egp_load(ctx, "A", survey, home);
+    egp_scaled c = egp_load(ctx, "A", a, work);
+    egp_end_factoring(ctx, job);
+
     egp_begin_stage(ctx, EGP_STAGE_STANDARD_FORM);
     if (factor->kind != EGP_TRIANGULAR) {
-        c.matrix = egp_to_subspace(ctx, options, factor, home);
+        c.matrix = egp_to_subspace(ctx, options, factor, work);
     }
     egp_to_standard_form(ctx, options->problem, c.matrix, egp_triangle_of(factor));
-    return c;
-}
-
-/* The standard problem, of the order of B's rank. Fills in the factor, unless one is `given`. */
-static egp_scaled standard_form(egp_context *ctx, const egp_eig_problem *problem, bool given,
-                                egp_b_factor *factor, egp_view home, egp_eig_result *result) {
-    const egp_eig_options *options = &problem->options;
-    if (!given) {
-        *factor = egp_empty_factor(ctx, options, problem->b,
-                                   may_overwrite(ctx, problem, problem->b), egp_aligned_scratch);
-    }
-    if (!given && factor->kind != EGP_TRIANGULAR) {
-        egp_find_basis(ctx, options, problem->b, factor);
-        if (egp_running(ctx)) {
-            egp_check_range(ctx, problem, factor->rank);
-        }
+    c.exponent += egp_power_in_values(options->problem) * factor->exponent;
+    if (!replaces) {
+        judge_pencil(ctx, problem, job);
     }
     result->rank = factor->rank;
     result->condition = factor->condition;
-    egp_scaled c = !given && factor->kind == EGP_TRIANGULAR
-                       ? factor_and_reduce(ctx, problem, factor, home, result)
-                       : reduce(ctx, problem, factor, home);
-    c.exponent += (options->problem == EGP_AX_LBX ? -2 : 2) * factor->exponent;
     return c;
 }
 
 static void back_substitute(egp_context *ctx, egp_problem problem, const egp_b_factor *factor,
-                            egp_view home_of_a, egp_view x) {
+                            egp_view work, egp_view x) {
     egp_begin_stage(ctx, EGP_STAGE_BACK_SUBSTITUTE);
     egp_from_standard_form(ctx, problem, egp_triangle_of(factor), egp_rows(x, 0, factor->rank));
     if (factor->kind != EGP_TRIANGULAR) {
-        egp_from_subspace(ctx, factor, home_of_a, x);
+        egp_from_subspace(ctx, factor, work, x);
     }
     if (factor->exponent != 0) {
-        const int exponent = problem == EGP_BAX_LX ? factor->exponent : -factor->exponent;
-        egp_axpby(ctx, ldexp(1, exponent), x, 0, x);
+        egp_axpby(ctx, ldexp(1, egp_power_in_vectors(problem) * factor->exponent), x, 0, x);
     }
 }
 
@@ -118,14 +94,19 @@ static void solve(egp_context *ctx, const egp_eig_problem *problem, const egp_b_
                   egp_eig_result *result) {
     const egp_view a = problem->a;
     const bool generalized = egp_is_present(problem->b);
-    egp_b_factor factor = given ? *given : (egp_b_factor){0};
     *result = (egp_eig_result){.rank = a.rows, .condition = 1};
 
     egp_begin_stage(ctx, EGP_STAGE_LOAD);
     const egp_view work =
         works_in_a(ctx, problem) ? a : egp_aligned_scratch(ctx, a.type, a.rows, a.cols);
-    const egp_scaled c = generalized ? standard_form(ctx, problem, given, &factor, work, result)
-                                     : egp_load_now(ctx, "A", problem->options.triangle, a, work);
+    egp_b_factor factor;
+    egp_scaled c;
+    if (generalized) {
+        const egp_factoring job = factoring(ctx, problem, given, &factor);
+        c = standard_form(ctx, problem, &job, work, result);
+    } else {
+        c = egp_load_now(ctx, "A", problem->options.triangle, a, work);
+    }
     if (ctx->status != EGP_OK) {
         return;
     }

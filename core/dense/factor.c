@@ -1,65 +1,8 @@
-/* What is derived from B, and the handle that keeps it for many solves. */
+/* The storage of what is derived from B, and the handle that keeps it for many solves. */
 #include "dense.h"
 
 #include <math.h>
 #include <stdlib.h>
-
-/* ---- Cholesky, in steps between which a solve queues its work on A ---- */
-
-egp_factoring egp_begin_factoring(egp_context *ctx, const egp_eig_options *options, egp_view b,
-                                  egp_b_factor *factor) {
-    egp_factoring job = {.b = b, .options = options, .factor = factor, .home = factor->matrix};
-    job.info = egp_new_info(ctx);
-    job.probes = egp_new_probes(ctx, b);
-    job.before_copy = egp_mark_scratch(ctx);
-    if (factor->is_in_b) {
-        factor->matrix = egp_aligned_scratch(ctx, b.type, b.rows, b.cols);
-    }
-    factor->exponent = egp_load_now(ctx, "B", options->triangle, b, factor->matrix).exponent / 2;
-    egp_begin_stage(ctx, EGP_STAGE_CHOLESKY);
-    egp_join(ctx, EGP_COPY_QUEUE, EGP_MAIN_QUEUE);
-    egp_probe_matrix(ctx, factor->matrix, &job.probes);
-    egp_factor(ctx, factor->matrix, job.info);
-
-    egp_join(ctx, EGP_SIDE_QUEUE, EGP_MAIN_QUEUE);
-    egp_use_queue(ctx, EGP_SIDE_QUEUE);
-    egp_probe_factor(ctx, factor->matrix, &job.probes);
-    egp_use_queue(ctx, EGP_MAIN_QUEUE);
-    return job;
-}
-
-void egp_judge_pivots(egp_context *ctx, const int32_t *info, egp_eig_result *result) {
-    result->failed_order = egp_running(ctx) ? *info : 0;
-    if (result->failed_order) {
-        egp_synchronize(ctx); /* the probes, lest a caller that recovers reuse their scratch */
-        egp_fail(ctx, EGP_NOT_POSITIVE_DEFINITE,
-                 "B is not positive definite: Cholesky fails at the leading minor of order %" PRId64
-                 ". If it is semidefinite, " EGP_WAYS_OUT
-                 ". If A is definite, swap A and B, and for A x = λ B x invert the eigenvalues",
-                 result->failed_order);
-    }
-}
-
-void egp_judge_condition(egp_context *ctx, const egp_factoring *job, egp_eig_result *result) {
-    egp_b_factor *factor = job->factor;
-    egp_join(ctx, EGP_MAIN_QUEUE, EGP_SIDE_QUEUE);
-    const void *gram = egp_download(ctx, job->probes.gram);
-    if (!gram) {
-        return;
-    }
-    result->condition = factor->condition = egp_condition_of(job->b.type, gram, 0);
-    if (egp_is_singular(job->b.type, factor->condition) && !job->options->accept_singular) {
-        egp_require_graded(ctx, job->b, factor, job->probes.start);
-    }
-}
-
-void egp_end_factoring(egp_context *ctx, const egp_factoring *job) {
-    if (job->factor->is_in_b) {
-        egp_transfer(ctx, job->factor->matrix, job->home);
-        job->factor->matrix = job->home;
-    }
-    egp_release(ctx, job->before_copy);
-}
 
 /* ---- Storage ---- */
 
@@ -102,19 +45,6 @@ void egp_destroy_factor(egp_b_factor *factor) {
 
 /* ---- The handle ---- */
 
-static void derive(egp_context *ctx, const egp_eig_options *options, egp_view b,
-                   egp_b_factor *factor, egp_eig_result *result) {
-    egp_begin_stage(ctx, EGP_STAGE_LOAD);
-    if (factor->kind != EGP_TRIANGULAR) {
-        egp_find_basis(ctx, options, b, factor);
-        return;
-    }
-    const egp_factoring job = egp_begin_factoring(ctx, options, b, factor);
-    egp_judge_pivots(ctx, egp_download(ctx, job.info), result);
-    egp_judge_condition(ctx, &job, result);
-    egp_end_factoring(ctx, &job);
-}
-
 static void fill(egp_context *ctx, const egp_eig_options *options, egp_view b, egp_b_factor *factor,
                  egp_eig_result *result) {
     const bool may_overwrite = options->overwrite && b.memory == ctx->backend.info.memory;
@@ -123,10 +53,10 @@ static void fill(egp_context *ctx, const egp_eig_options *options, egp_view b, e
     if (egp_running(ctx) && b.rows > 0) {
         size_t sizes[EGP_HOST_ARENA] = {0};
         const egp_mark mark = egp_begin_sizing(ctx);
-        derive(ctx, options, b, factor, result);
+        egp_factor_alone(ctx, options, b, factor, result);
         egp_end_sizing(ctx, mark, b, sizes);
         egp_reserve_workspace(ctx, sizes);
-        derive(ctx, options, b, factor, result);
+        egp_factor_alone(ctx, options, b, factor, result);
         egp_synchronize(ctx);
     }
     result->rank = factor->rank;

@@ -3,7 +3,7 @@
  * This is rare, and reads what it needs on the host. */
 #include "dense.h"
 
-#include "scalar/entries.h"
+#include "scalar/scalar.h"
 
 enum { POWER_STEPS = 3 };
 

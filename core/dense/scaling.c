@@ -1,7 +1,7 @@
 /* Checks matrices for NaN and Inf, and keeps them in range with exact powers of two. */
 #include "dense.h"
 
-#include "scalar/entries.h"
+#include "scalar/scalar.h"
 
 double *egp_column_maxima(egp_context *ctx, egp_triangle triangle, egp_view a) {
     const size_t mark = egp_mark_scratch(ctx).backend;

@@ -1,7 +1,7 @@
 /* Unscales the eigenvalues on the host, and finds the part of them that was asked for. */
 #include "dense.h"
 
-#include <math.h>
+#include "scalar/scalar.h"
 
 int64_t egp_most_results(const egp_eig_problem *problem) {
     if (problem->options.range == EGP_INDEX) {
@@ -56,11 +56,8 @@ egp_view egp_select_eigenvalues(egp_context *ctx, const egp_eig_problem *problem
         if (!isfinite(value)) {
             egp_fail(ctx, EGP_OVERFLOW, "eigenvalue %" PRId64 " is beyond the range of %s",
                      result->first + i, egp_type_name(type));
-        } else if (type == EGP_F32) {
-            ((float *)wanted.data)[i] = (float)value;
-        } else {
-            ((double *)wanted.data)[i] = value;
         }
+        egp_set_number(wanted, i, 0, value);
     }
     return wanted;
 }

@@ -14,8 +14,10 @@
 static const double coupling_slack = 30, most_coupling = 0.25;
 
 /* A = Wᴴ A W, with W = Pᵀ diag(I, Q). */
-static void change_basis(egp_context *ctx, const egp_b_factor *factor, egp_view a, egp_view work) {
-    const egp_view q = egp_basis_of(factor);
+static void change_basis(egp_context *ctx, const egp_b_factor *factor, egp_view a) {
+    const egp_mark mark = egp_mark_scratch(ctx);
+    const egp_view q = egp_basis_of(factor),
+                   work = egp_aligned_scratch(ctx, a.type, a.rows, a.cols);
     const int64_t z = factor->zero_rows;
     const egp_quadrants as = egp_partition(a, z), ws = egp_partition(work, z);
     egp_permute(ctx, factor, a, work);
@@ -27,6 +29,7 @@ static void change_basis(egp_context *ctx, const egp_b_factor *factor, egp_view 
     egp_adjoint(ctx, as.a22, ws.a22);
     egp_axpby(ctx, 0.5, ws.a22, 0.5, as.a22);
     egp_mirror(ctx, EGP_LOWER, 1, a, a);
+    egp_release(ctx, mark);
 }
 
 static void require_negligible(egp_context *ctx, egp_problem problem, const egp_b_factor *factor,
@@ -56,12 +59,14 @@ static void require_negligible(egp_context *ctx, egp_problem problem, const egp_
 /* Takes the Schur complement in A₁₁, and leaves A₀₀⁻¹ A₀₁ in A₀₁. A₀₀ may be indefinite, as with
  * constraints, so it is inverted as Y Θ⁻¹ Yᴴ, from Yᴴ A₀₀ Y = Θ. */
 static void condense(egp_context *ctx, egp_reduction reduction, const egp_b_factor *factor,
-                     egp_view a, egp_view work) {
+                     egp_view a) {
     const int64_t k = a.rows - factor->rank;
-    const egp_quadrants as = egp_partition(a, k), ws = egp_partition(work, k);
-    const egp_view y = ws.a11, sizes = egp_balancing_sizes(ctx, as.a11);
-    /* In a computed direction, what is small beside the rest of A is rounding, and must stay small.
-     */
+    const egp_quadrants as = egp_partition(a, k);
+    /* L leaves k columns of its matrix free, but other contexts may share a factor that is kept. */
+    const egp_view work = factor->owner ? egp_aligned_scratch(ctx, a.type, a.rows, k)
+                                        : egp_columns(factor->matrix, factor->rank, k);
+    const egp_view y = egp_rows(work, 0, k), sizes = egp_balancing_sizes(ctx, as.a11);
+    /* In a computed direction, what is small beside the rest of A is rounding: it stays small. */
     const double largest =
         egp_survey_triangle(ctx, EGP_LOWER, egp_trailing(a, factor->zero_rows)).largest;
     for (int64_t i = factor->zero_rows; egp_running(ctx) && largest > 0 && i < k; i++) {
@@ -83,7 +88,7 @@ static void condense(egp_context *ctx, egp_reduction reduction, const egp_b_fact
     const egp_ratio inverse = {1, .denominator = egp_scratch(ctx, EGP_F64, k, 1)};
     egp_transfer(ctx, spectrum, inverse.denominator);
     /* G = A₁₀ Y, and H = G Θ⁻¹ */
-    const egp_view g = ws.a21, h = as.a21;
+    const egp_view g = egp_rows(work, k, factor->rank), h = as.a21;
     egp_gemm(ctx, EGP_PLAIN, EGP_PLAIN, 1, as.a21, y, 0, g);
     egp_scale_columns(ctx, inverse, g, h);
     egp_syr2k(ctx, -0.5, g, h, 1, as.a22);
@@ -93,11 +98,10 @@ static void condense(egp_context *ctx, egp_reduction reduction, const egp_b_fact
 egp_view egp_to_subspace(egp_context *ctx, const egp_eig_options *options,
                          const egp_b_factor *factor, egp_view a) {
     const egp_mark mark = egp_mark_scratch(ctx);
-    const egp_view work = egp_aligned_scratch(ctx, a.type, a.rows, a.cols);
     const int64_t k = a.rows - factor->rank;
-    change_basis(ctx, factor, a, work);
+    change_basis(ctx, factor, a);
     if (k > 0 && factor->kind == EGP_CONDENSING) {
-        condense(ctx, options->reduction, factor, a, work);
+        condense(ctx, options->reduction, factor, a);
         egp_begin_stage(ctx, EGP_STAGE_STANDARD_FORM);
     } else if (k > 0) {
         if (options->problem != EGP_BAX_LX) { /* whose x lies in B's range, whatever A is */

@@ -5,18 +5,6 @@
 
 #include "scalar.h"
 
-EGP_SCALAR double egp_number(const void *data, egp_type type, int64_t index) {
-    return type == EGP_F32 ? ((const float *)data)[index] : ((const double *)data)[index];
-}
-
-EGP_SCALAR void egp_set_number(egp_view a, int64_t i, int64_t j, double value) {
-    if (a.type == EGP_F32) {
-        ((float *)a.data)[i + j * a.ld] = (float)value;
-    } else {
-        ((double *)a.data)[i + j * a.ld] = value;
-    }
-}
-
 /* A with column `system` of the values. */
 EGP_SCALAR egp_csr egp_system_of(egp_csr a, egp_view values, int64_t system) {
     a.values = (const char *)values.data + system * values.ld * (a.type == EGP_F32 ? 4 : 8);

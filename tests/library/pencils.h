@@ -30,7 +30,7 @@ typedef enum matrix_kind {
     ONE_CLUSTER,
     EVENLY_SPACED,
     RANDOM,
-    FALLING,
+    FALLING, /* D S D, with D from 1 to 1e-150, or to 1e-18 in single precision */
     RISING,
     GRAM,
     ONES,

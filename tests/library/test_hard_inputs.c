@@ -1,7 +1,6 @@
 /* Inputs on which other solvers have failed their users. */
 #include "harness.h"
-
-#include "check/solving.h"
+#include "pencils.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -21,8 +20,12 @@ static bool is_large(const hard_case *c) {
 }
 
 /* Small orders stand in for large ones by using small blocks. */
-static problem start(const hard_case *c, int kind) {
+static void choose_blocks(const hard_case *c) {
     apply_settings(tested, c->n < 64 ? SMALL_BLOCKS : "");
+}
+
+static problem start(const hard_case *c, int kind) {
+    choose_blocks(c);
     problem p = random_problem(c->type, c->n, kind);
     p.beyond_lapack = is_large(c);
     return p;
@@ -44,6 +47,7 @@ static problem embedded(egp_view a, int64_t n) {
 }
 
 static void expect_all_pairs(const hard_case *c, egp_view a) {
+    choose_blocks(c);
     problem p = c->whole_order ? embedded(a, c->whole_order) : (problem){.a = a};
     expect_solved(tested, &p, (request){0});
     if (p.a.rows <= 300) {
@@ -51,67 +55,44 @@ static void expect_all_pairs(const hard_case *c, egp_view a) {
     }
 }
 
-/* D S D, with D falling from 1 to 1e-150 (1e-18 in single), or rising. */
+static egp_view matrix_of(const hard_case *c, matrix_kind kind) {
+    return in_type(hard_matrix(kind, c->type, c->n), c->type);
+}
+
 static void graded(const void *parameters) {
     const hard_case *c = parameters;
-    problem p = start(c, STANDARD);
-    const double step = (is_single(c->type) ? -18.0 : -150.0) / (double)(c->n - 1);
-    for (int64_t j = 0; j < c->n; j++) {
-        for (int64_t i = j; i < c->n; i++) {
-            const int64_t steps = c->variant ? 2 * (c->n - 1) - i - j : i + j;
-            put(p.a, i, j, get(p.a, i, j) * pow(10, step * (double)steps));
-        }
-    }
-    expect_all_pairs(c, p.a);
+    expect_all_pairs(c, matrix_of(c, c->variant ? RISING : FALLING));
 }
 
-/* G Gᴴ, where G has 8 columns and every third row zero. */
 static void low_rank(const void *parameters) {
-    const hard_case *c = parameters;
-    problem p = start(c, STANDARD);
-    const egp_view g = case_matrix(cpu, c->type, c->n, 8);
-    fill_random(g, 1);
-    for (int64_t i = 0; i < c->n; i += 3) {
-        scale_matrix(egp_block(g, i, 0, 1, g.cols), 0);
-    }
-    EXPECT_OK(cpu, egp_syrk(cpu, 1, g, 0, p.a));
-    expect_all_pairs(c, p.a);
+    expect_all_pairs(parameters, matrix_of(parameters, GRAM));
 }
 
-enum { ONES, ZERO, IDENTITY, FEW_NONZEROS, TRIDIAGONAL, BANDED, ARROW, STRUCTURES };
-
-static double complex structured_entry(const hard_case *c, int64_t i, int64_t j,
-                                       double complex random) {
-    switch (c->variant) {
-    case ONES:
-        return i == 0 ? 1e-5 : j == c->n - 1 ? 1e5 : 1;
-    case ZERO:
-        return 0;
-    case IDENTITY:
-        return i == j;
-    case FEW_NONZEROS:
-        return i == j && i % 17 == 5 ? random : 0;
-    case TRIDIAGONAL:
-        return i - j <= 1 ? random : 0;
-    case BANDED:
-        return i - j <= 3 ? random : 0;
-    default:
-        return i == j || i == c->n - 1 ? random : 0;
-    }
-}
+enum { STRUCTURES = ARROW + 1 - ONES };
 
 static void structured(const void *parameters) {
     const hard_case *c = parameters;
     problem p = start(c, EGP_AX_LBX);
-    for (int64_t j = 0; j < c->n; j++) {
-        for (int64_t i = j; i < c->n; i++) {
-            put(p.a, i, j, structured_entry(c, i, j, get(p.a, i, j)));
-        }
-    }
+    p.a = matrix_of(c, ONES + c->variant);
     expect_all_pairs(c, p.a);
     if (!c->whole_order) {
         expect_solved(tested, &p, (request){0});
     }
+}
+
+/* B's first or last entry stands apart, so that the standard form has one small row, and one small
+ * eigenvalue. Its pair has a small residual only if divide and conquer keeps it apart too. */
+static void one_small_row(const void *parameters) {
+    const hard_case *c = parameters;
+    const int64_t apart = c->variant % 2 ? c->n - 1 : 0;
+    const double small = 100 * egp_epsilon(c->type);
+    problem p = {.a = matrix_of(c, LAPLACIAN),
+                 .b = matrix_of(c, IDENTITY),
+                 .type = (egp_problem)(c->variant / 2),
+                 .beyond_lapack = true};
+    EXPECT_OK(cpu, egp_axpby(cpu, 1, p.b, 1, p.a)); /* so that the vector decays along its rows */
+    put(p.b, apart, apart, p.type == EGP_AX_LBX ? 1 / small : small);
+    expect_solved(tested, &p, (request){0});
 }
 
 /* Powers of 1e150 (1e15 in single) for A and B. */
@@ -245,12 +226,13 @@ void add_hard_input_cases(void) {
         const char *name;
         case_function *run;
         int variants;
-        int64_t orders[3];
+        int64_t orders[4];
     } kinds[] = {
         {"graded", graded, 2, {40, 300}},
         {"low-rank", low_rank, 1, {48, 1024}},
         {"ones", structured, 1, {380, 512}},
         {"structured", structured, STRUCTURES, {35, 200}},
+        {"one-small-row", one_small_row, 2 * STANDARD, {2, 20, 45}},
         {"scaled", scaled, COUNT(scalings), {21, 100}},
         {"cut-multiple", cut_multiple, 2, {30, 150}},
         {"not-finite", not_finite, 8, {20, 131}},

@@ -300,6 +300,13 @@ static void destroy_factor(void *factor) {
 }
 
 static void solve_once(egp_context *ctx, call *c) {
+    if (one_in(c->options.condense || c->options.drop_tolerance > 0 ? 3 : 16) && ctx == tested) {
+        describe(" memory-limit");
+        size_t bytes = 0;
+        EXPECT_OK(ctx, egp_eig_workspace(ctx, c->a.view, c->b.view, c->w.view, c->x.view,
+                                         &c->options, &bytes));
+        ctx = fresh_context(bytes);
+    }
     if (!one_in(4) || !c->b.view.batch) {
         EXPECT_OK(ctx, make_call(ctx, c));
         return;

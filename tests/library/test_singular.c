@@ -299,6 +299,20 @@ static void refusals(const void *parameters) {
     }
 }
 
+/* Q, L, a copy of A, and one matrix more. */
+static void workspace(const void *parameters) {
+    enum { N = 4096 };
+    const singular_case *s = parameters;
+    egp_view a = egp_host_matrix(s->type, N, N, NULL, N);
+    a.memory = egp_device(tested)->memory;
+    const egp_view w = egp_host_matrix(egp_real_type(s->type), N, 1, NULL, N);
+    size_t bytes;
+    EXPECT_OK(tested,
+              egp_eig_workspace(tested, a, a, w, a, &(egp_eig_options){.condense = true}, &bytes));
+    const double matrices = (double)bytes / (double)(egp_type_size(s->type) * N * N);
+    EXPECT(matrices <= 4.5, "%.2f n² elements", matrices);
+}
+
 void add_singular_cases(void) {
     static const struct {
         const char *name;
@@ -314,6 +328,7 @@ void add_singular_cases(void) {
         {"wide-range", wide_range, {12, 90}},
         {"light-and-dependent", light_and_dependent, {2, 11}},
         {"refusals", refusals, {9, 70}},
+        {"workspace", workspace, {1}},
     };
     for (int k = 0; k < COUNT(kinds); k++) {
         for (const int64_t *n = kinds[k].orders; *n; n++) {
