@@ -1,8 +1,6 @@
-/* eigenport bench: its options, and the loop over cases. */
+/* eigenport bench: its options, and the start of a run. */
 #include "bench/bench.h"
 
-#include "bench/sparse.h"
-#include "cli.h"
 #include "element.h"
 #include "sparse/problems.h"
 
@@ -46,10 +44,7 @@ static const char help[] =
     "  --repeat R          timed runs (default: fitted to the time that they take)\n"
     "  --json              one JSON object a line\n" REDUCTION_HELP BACKEND_HELP;
 
-enum { DEFAULT_ORDER = 2048, DEFAULT_BATCH_ORDER = 64, MAX_REPEAT = 1000000 };
-
-/* A peer's loop over pencils is cut to about this long. */
-static const double loop_seconds = 0.1;
+enum { DEFAULT_EDGE = 17, GPU_FROM_ORDER = 1500, GPU_FROM_EDGE = 64, MAX_REPEAT = 1000000 };
 
 static list parse_list(const char *option, char *text) {
     list parsed = {0};
@@ -145,7 +140,7 @@ static void parse_options(bench *b, int argc, char **argv) {
             b->repeat = (int)parse_integer("--repeat", optarg, 1, MAX_REPEAT);
             break;
         case 'j':
-            b->report.json = true;
+            b->json = true;
             break;
         default:
             take_backend_option(&b->backend, option, optarg);
@@ -153,147 +148,87 @@ static void parse_options(bench *b, int argc, char **argv) {
     }
 }
 
-int64_t largest_item(const list *numbers) {
-    int64_t largest = 0;
-    for (int i = 0; i < numbers->count; i++) {
-        largest = larger(largest, numbers->items[i]);
+static void parse_ops(bench *b, int count, char **names) {
+    if (count == 0) {
+        fail(EXIT_BAD_INPUT, "name an op to time; see 'eigenport bench --help'");
     }
-    return largest;
-}
-
-void start_backend(bench *b, egp_context *ctx) {
-    b->ctx = ctx;
-    use_plugin(ctx, NULL); /* it is not to judge its own results */
-    b->report.device = egp_device(ctx);
-    if (!b->backend.options.backend) {
-        b->backend.options.backend = b->report.device->backend;
-    }
-    b->report.portable = b->backend.options.portable_kernels;
-    b->report.backend = &b->backend;
-    if (b->report.json) {
-        measure_ceilings(b);
-    }
-}
-
-void count_case(bench *b, const outcome *ours, bool passed) {
-    if (!passed && b->exit_status == EXIT_SUCCESS) {
-        b->exit_status = ours->status ? exit_status_of(ours->status) : EXIT_NUMERICAL;
-    }
-}
-
-/* Times as many of the first pencils as the loop has time for, and scales up. */
-static outcome sample_peer_loop(const bench *b, const verifier *whole, bool host) {
-    enum { FEW = 2 };
-    int64_t all = whole->inputs.pencils;
-    verifier v = *whole;
-    v.inputs = some_pencils(whole->inputs, 0, smaller(FEW, all));
-    outcome few = run_trial(&v, (trial_options){b->peer, host, .repeat = 1, .backend = b->backend});
-    if (few.status != EGP_OK) {
-        return few;
-    }
-    double fit = loop_seconds / few.seconds * (double)v.inputs.pencils;
-    int64_t count = (int64_t)fmin(fmax(fit, 1), (double)all);
-    v.inputs = some_pencils(whole->inputs, 0, count);
-    outcome result =
-        run_trial(&v, (trial_options){b->peer, host, .repeat = b->repeat, .backend = b->backend});
-    result.seconds *= (double)all / (double)count;
-    result.first_seconds += result.seconds * (1 - (double)count / (double)all);
-    result.sampled = count < all ? count : 0;
-    return result;
-}
-
-static void run_case(bench *b, bench_case c) {
-    verifier v = {.ctx = b->ctx, .inputs = make_inputs(b->ctx, &c)};
-    bench_row row = {.what = c, .theirs = {EGP_DECLINED, .message = "not run"}};
-    trial_options ours = {
-        .host = c.host, .profile = b->profile, .repeat = b->repeat, .backend = b->backend};
-    row.ours = run_trial(&v, ours);
-    if (b->backend.plugin && row.ours.status == EGP_OK) {
-        ours.backend.plugin = NULL;
-        ours.profile = false;
-        set_builtin(&row.ours, run_trial(&v, ours));
-    }
-    row.passed = row.ours.status == EGP_OK && row.ours.error <= error_bound(&c);
-    bool with_peer = b->peer && row.ours.status == EGP_OK;
-    if (with_peer && c.op->batch && !c.standard && b->peer->loops_over_pencils) {
-        row.theirs = sample_peer_loop(b, &v, c.host);
-    } else if (with_peer) {
-        row.theirs = run_trial(
-            &v, (trial_options){b->peer, c.host, .repeat = b->repeat, .backend = b->backend});
-    }
-    if (row.theirs.status == EGP_OK) {
-        row.passed = row.passed && row.theirs.error <= peer_error_bound(&c);
-    }
-    print_row(&b->report, &row);
-    count_case(b, &row.ours, row.passed);
-    json_decref(row.ours.profile);
-    free_verifier(&v);
-}
-
-static void run_op(bench *b, const bench_op *op) {
-    bool whole_solve = op->routine == ROUTINE_EIG;
-    list orders =
-        b->orders.count ? b->orders : (list){1, {op->batch ? DEFAULT_BATCH_ORDER : DEFAULT_ORDER}};
-    bool listed_k = op->takes_k && b->ks.count > 0;
-    bench_case c = whole_solve ? b->dense : (bench_case){0};
-    c.op = op;
-    c.trans = b->dense.trans && op->takes_trans;
-    for (int t = 0; t < b->types.count; t++) {
-        c.type = (egp_type)b->types.items[t];
-        for (int i = 0; i < orders.count; i++) {
-            c.n = orders.items[i];
-            for (int j = 0; j < (listed_k ? b->ks.count : 1); j++) {
-                c.k =
-                    listed_k ? b->ks.items[j] : default_k(op, c.n, b->report.device->compute_units);
-                run_case(b, c);
-            }
+    b->op_count = count;
+    b->ops = new_array(count, sizeof(const bench_op *));
+    for (int i = 0; i < count; i++) {
+        b->ops[i] = op_named(names[i]);
+        if (!b->ops[i]) {
+            fail(EXIT_BAD_INPUT, "'%s' is not an op; see 'eigenport bench --help'", names[i]);
+        }
+        b->sparse = is_sparse(b->ops[0]->routine);
+        if (is_sparse(b->ops[i]->routine) != b->sparse) {
+            fail(EXIT_BAD_INPUT,
+                 "time dense and sparse ops in separate runs, as their --n differs");
         }
     }
-}
-
-static void run_dense(bench *b, int op_count, char **ops) {
-    if (b->file_count > 0) {
-        fail(EXIT_BAD_INPUT, "--matrix is for the sparse ops");
-    }
+    require_use(b->file_count > 0, b->sparse, "--matrix", "the sparse ops");
     require_use(b->dense.eig.problem != EGP_AX_LBX, !b->dense.standard, "--problem",
                 "a pencil, not to a --standard problem");
-    bool batches = false;
-    for (int i = 0; i < op_count; i++) {
-        batches |= find_op(ops[i])->batch;
+}
+
+/* Generated matrices are timed unless files alone are named. */
+static void settle_sparse_options(bench *b) {
+    for (int t = 0; t < b->types.count; t++) {
+        if (egp_is_complex((egp_type)b->types.items[t])) {
+            fail(EXIT_BAD_INPUT, "sparse ops take the real types, s and d");
+        }
     }
-    enum { GPU_FROM_ORDER = 1500 };
-    start_backend(b, open_backend_for(&b->backend, batches || b->orders.count == 0 ||
-                                                       largest_item(&b->orders) >= GPU_FROM_ORDER));
+    if (b->kinds.count == 0 && (b->file_count == 0 || b->orders.count > 0)) {
+        b->kinds = (list){1,
+                          {b->unstructured  ? LAPLACE
+                           : b->unsymmetric ? QUASI_DIAGONAL
+                                            : STENCIL_7}};
+    }
+    if (b->orders.count == 0) {
+        b->orders = (list){1, {DEFAULT_EDGE}};
+    }
+}
+
+static bool wants_gpu(const bench *b) {
+    bool large = b->orders.count == 0;
+    for (int i = 0; i < b->orders.count; i++) {
+        large |= b->orders.items[i] >= (b->sparse ? GPU_FROM_EDGE : GPU_FROM_ORDER);
+    }
+    for (int i = 0; i < b->op_count; i++) {
+        large |= b->ops[i]->batch && !b->sparse;
+    }
+    return large;
+}
+
+static void start(bench *b) {
+    b->ctx = open_backend_for(&b->backend, wants_gpu(b));
+    use_plugin(b->ctx, NULL); /* it is not to judge its own results */
+    const char *backend = egp_device(b->ctx)->backend;
+    if (!b->backend.options.backend) {
+        b->backend.options.backend = backend;
+    }
     if (b->with_peer) {
-        bool cuda = strcmp(b->report.device->backend, "cuda") == 0;
-        b->peer = load_peer(cuda ? "cuda" : "lapack", b->backend.options.device);
-        b->report.peer = b->peer->name;
+        static const char *const peers[2][2] = {{"lapack", "cuda"}, {"petsc", "cusparse"}};
+        b->peer =
+            load_peer(peers[b->sparse][strcmp(backend, "cuda") == 0], b->backend.options.device);
     }
-    print_heading(&b->report);
-    for (int i = 0; i < op_count; i++) {
-        run_op(b, find_op(ops[i]));
+    if (b->json) {
+        measure_ceilings(b);
+    } else {
+        print_heading(b);
     }
 }
 
 int bench_command(int argc, char **argv) {
     bench b = {.types = {1, {EGP_F64}}};
     parse_options(&b, argc, argv);
-    if (optind == argc) {
-        fail(EXIT_BAD_INPUT, "name an op to time; see 'eigenport bench --help'");
+    parse_ops(&b, argc - optind, argv + optind);
+    if (b.sparse) {
+        settle_sparse_options(&b);
     }
-    int sparse_count = 0;
-    for (int i = optind; i < argc; i++) {
-        if (find_sparse_op(argv[i])) {
-            sparse_count++;
-        } else {
-            find_op(argv[i]); /* a misspelt op is refused before any is timed */
-        }
-    }
-    if (sparse_count > 0 && sparse_count < argc - optind) {
-        fail(EXIT_BAD_INPUT, "time dense and sparse ops in separate runs, as their --n differs");
-    }
-    (sparse_count > 0 ? run_sparse : run_dense)(&b, argc - optind, argv + optind);
+    start(&b);
+    (b.sparse ? run_sparse : run_dense)(&b);
     egp_destroy(b.ctx);
+    free(b.ops);
     if (b.exit_status != EXIT_SUCCESS) {
         fputs("eigenport: not every case passed\n", stderr);
     }

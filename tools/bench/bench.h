@@ -1,4 +1,5 @@
-/* The parts of eigenport bench: what is timed, the clock, the check and the report. */
+/* The parts of eigenport bench. A case's inputs are made once, and each side has a trial on them:
+ * it is timed, and its result verified. The outcomes make a row of JSON, which a table may show. */
 #ifndef EIGENPORT_TOOLS_BENCH_H
 #define EIGENPORT_TOOLS_BENCH_H
 
@@ -8,15 +9,19 @@
 #include <jansson.h>
 #include <math.h>
 
-/* ---- cases.c ---- */
+/* Of the JSON. It rises when a key changes its meaning or goes, and not for a new key. */
+enum { RESULTS_FORMAT = 1 };
 
 typedef struct bench_op {
     const char *name;
     routine routine;
     bool takes_k, takes_trans;
+    int64_t default_k; /* unless it follows from n */
+    bool batch;        /* of k members */
     bool values_only;
     egp_range range; /* a tenth: the lowest by index, or the middle one as an interval */
-    bool batch;      /* of k pencils */
+    egp_triangle triangle;
+    bool unconsolidated;
 } bench_op;
 
 typedef enum spectrum { RANDOM, CLUSTERED, GRADED } spectrum;
@@ -29,117 +34,40 @@ typedef struct bench_case {
     bool trans, host, standard;
     egp_eig_options eig; /* the problem, the triangle and the reduction */
     spectrum spectrum;
+
+    char matrix_name[64];
+    int64_t edge; /* 0 for a file */
+    egp_csr matrix, mass;
+
+    job inputs;             /* in host memory */
+    egp_view reference;     /* Jacobi's last iterate, or the spectrum from a solve with vectors */
+    double reference_error; /* of that solve */
 } bench_case;
 
-/* NULL if there is none; find_op fails then. */
-const bench_op *op_named(const char *name);
-const bench_op *find_op(const char *name);
-int64_t default_k(const bench_op *op, int64_t n, int compute_units);
-/* The case's job, on new host matrices. */
-job make_inputs(egp_context *ctx, const bench_case *c);
-/* What one call must move, or else compute; both are 0 for a whole solve. */
-double case_bytes(const bench_case *c);
-double case_flops(const bench_case *c);
-/* Only a single whole solve sets the result. */
-egp_status run_eigenport(egp_context *ctx, const job *task, egp_eig_result *result);
-/* A whole solve, with any eigenvectors side by side in x. */
-egp_status solve_pencils(egp_context *ctx, const job *task, egp_view x, egp_eig_result *result);
-/* Square matrices or columns that lie side by side, as a batch. */
-egp_view as_batch(egp_view all, int64_t count);
-
-/* ---- spectrum.c ---- */
-
-/* Replaces A, so that each pencil has that spectrum. */
-void impose_spectrum(egp_context *ctx, const job *task, spectrum wanted);
-/* Sets the job's interval and count. */
-void choose_interval(egp_context *ctx, job *task);
-
-/* ---- verify.c ---- */
-
-/* Judges results for one set of inputs. */
-typedef struct verifier {
-    egp_context *ctx;
-    job inputs;
-    egp_view spectrum;     /* for values only: from a solve with vectors, made when first needed */
-    double spectrum_error; /* of that solve */
-} verifier;
-
-/* `results` holds a run's c, and any eigenvectors as a, in host memory. */
-egp_status verify(verifier *v, const job *results, double *error);
-void free_verifier(verifier *v);
-double error_bound(const bench_case *c);
-double peer_error_bound(const bench_case *c);
-
-/* ---- trial.c ---- */
-
-typedef struct trial_options {
-    const peer *peer; /* NULL times Eigenport */
-    bool host;        /* operands start and end in host memory */
-    bool profile;
-    int repeat; /* 0 fits the repeats to the time they take */
-    backend_choice backend;
-} trial_options;
-
 typedef struct outcome {
-    egp_status status; /* unless EGP_OK, only the message holds */
-    char message[256];
-    double seconds, error;
-    double first_seconds; /* of the first call, with a new context and its workspace */
-    int repeats;
-    int64_t sampled; /* the pencils timed, if `seconds` is scaled up from a part of the batch */
-    egp_eig_result solve;
-    json_t *profile;
+    egp_status status; /* unless EGP_OK, only times.failure holds */
+    job_times times;   /* of one sweep, for Jacobi */
+    double error;
+    double iterations;   /* the mean over the members */
+    int64_t members;     /* that were timed, and stand for all */
+    const char *variant; /* or NULL */
+    /* Of Eigenport alone. */
+    egp_reduction reduction;
+    size_t plan_bytes;
     bool plugin_used;
-    double builtin_seconds, builtin_error; /* of the same case without the plug-in; or NaN */
+    json_t *profile;
 } outcome;
 
-static inline void set_builtin(outcome *ours, outcome builtin) {
-    ours->builtin_seconds = builtin.status == EGP_OK ? builtin.seconds : NAN;
-    ours->builtin_error = builtin.status == EGP_OK ? builtin.error : NAN;
+static inline double total_seconds(const outcome *side) {
+    return side->times.setup_seconds + side->times.seconds;
 }
 
-outcome run_trial(verifier *v, trial_options options);
-/* One from new_matrix or egp_allocate, or an absent one. */
-void free_view(egp_context *ctx, egp_view view);
-
-/* ---- report.c ---- */
-
 typedef struct bench_row {
-    bench_case what;
-    outcome ours, theirs;
+    outcome ours, builtin;          /* with any plug-in, and without */
+    outcome theirs, their_shortest; /* the fastest variant, and the same with its set-up */
+    json_t *variants;               /* each one's seconds, or why it failed; or NULL */
     bool passed;
 } bench_row;
-
-/* Of the JSON. It rises when a key changes its meaning or goes, and not for a new key. */
-enum { RESULTS_FORMAT = 1 };
-
-typedef struct bench_report {
-    const egp_device_info *device;
-    const char *peer; /* its name; NULL without --peer */
-    bool portable, json;
-    const backend_choice *backend;
-    double bytes_per_second, flops_per_second[EGP_C64 + 1]; /* the machine's, for JSON; or NaN */
-} bench_report;
-
-/* The lines above a table. */
-void print_preamble(const bench_report *report);
-/* The columns that --plugin adds, if it is given. */
-void print_builtin_heading(const bench_report *report);
-void print_builtin(const bench_report *report, const outcome *ours);
-void print_heading(const bench_report *report);
-void print_row(const bench_report *report, const bench_row *row);
-
-/* null unless the side has a result, and the value is finite. */
-json_t *json_figure(const outcome *result, double value);
-/* null unless it is UTF-8. */
-json_t *json_name(const char *name);
-/* The keys that every op has. The caller adds its own between these two calls. */
-json_t *begin_json_row(const bench_report *report, const char *op, egp_type type, int64_t n,
-                       const outcome *ours, bool passed);
-void end_json_row(const bench_report *report, json_t *line, const outcome *ours,
-                  const outcome *theirs);
-
-/* ---- bench.c ---- */
 
 enum { MAX_LIST = 64 };
 
@@ -151,30 +79,90 @@ typedef struct list {
 /* The options, and the run so far. */
 typedef struct bench {
     backend_choice backend;
-    list orders, ks, types, kinds;
-    int file_count;
+    int op_count, file_count;
+    const bench_op **ops;
     const char *files[MAX_LIST];
+    list orders, ks, types, kinds;
     bench_case dense; /* what the options say of every dense case */
-    bool unstructured, unsymmetric, with_peer, profile;
+    bool sparse, unstructured, unsymmetric, with_peer, profile, json;
     int repeat;
-    bench_report report;
-    egp_context *ctx;
-    const peer *peer;
+
+    egp_context *ctx; /* holds operands and verifies; it is never timed */
+    const peer *peer; /* or NULL */
+    double bytes_per_second, flops_per_second[EGP_C64 + 1]; /* the machine's, for JSON; or NaN */
     int exit_status;
 } bench;
 
-int64_t largest_item(const list *numbers);
-void start_backend(bench *b, egp_context *ctx);
-/* The first case that has not passed sets the exit status. */
-void count_case(bench *b, const outcome *ours, bool passed);
+/* ---- ops.c ---- */
+
+/* NULL if there is none. */
+const bench_op *op_named(const char *name);
+int64_t default_k(const bench_op *op, int64_t n, int compute_units);
+/* What one call must move, or else compute; both are 0 for a solve. */
+double case_bytes(const bench_case *c);
+double case_flops(const bench_case *c);
+double error_bound(const bench_case *c);
+
+/* ---- dense_inputs.c, sparse_inputs.c ---- */
+
+/* They set c->inputs. Outputs start as noise, so that a call that writes nothing fails. */
+void make_dense_inputs(egp_context *ctx, bench_case *c);
+void make_sparse_inputs(bench_case *c);
+
+/* ---- spectrum.c ---- */
+
+/* Replaces A, so that each pencil has that spectrum. */
+void impose_spectrum(egp_context *ctx, const job *task, spectrum wanted);
+/* Sets the job's interval and count. */
+void choose_interval(egp_context *ctx, job *task);
+
+/* ---- dense_verify.c, sparse_verify.c ---- */
+
+/* `results` holds a run's c, and any eigenvectors as a, in host memory. */
+egp_status dense_error(egp_context *ctx, bench_case *c, const job *results, double *error);
+double sparse_error(const bench_case *c, const job *results);
+/* Iterates until the residual has vanished, or at most `sweeps` times. Returns how many, or 0 if it
+ * has grown. A new EGP_F64 column with the iterate takes the place of *x. */
+int64_t reference_jacobi(egp_csr a, egp_view b, int64_t sweeps, egp_view *x);
+
+/* ---- ours.c ---- */
+
+/* Eigenport as a side, until the next such call. Each `open` makes a new context. */
+const peer *our_side(const backend_choice *backend, egp_memory memory);
+/* While it is open; else NULL. */
+egp_context *our_context(void);
+/* Adds what only Eigenport tells, of the job that it has prepared and run. */
+void describe_ours(outcome *tried);
+/* A whole solve, with any eigenvectors side by side in x. */
+egp_status solve_pencils(egp_context *ctx, const job *task, egp_view x, egp_eig_result *result);
+/* Square matrices or columns that lie side by side, as a batch. */
+egp_view as_batch(egp_view all, int64_t count);
+
+/* ---- trial.c ---- */
+
+outcome run_trial(const bench *b, bench_case *c, const peer *side, bool profile);
+outcome failed_outcome(egp_status status, const char *message);
+/* One from new_matrix or egp_allocate, or an absent one. */
+void free_view(egp_context *ctx, egp_view view);
+
+/* ---- run.c ---- */
+
+void run_dense(bench *b);
+void run_sparse(bench *b);
+
+/* ---- report.c, table.c ---- */
+
+json_t *describe_row(const bench *b, const bench_case *c, const bench_row *row);
+void print_heading(const bench *b);
+void print_table_row(const bench *b, json_t *row);
 
 /* ---- machine.c ---- */
 
 enum { UNCACHED_BYTES = 64 << 20 }; /* a smaller copy may say more of a cache than of the memory */
 
-/* Sets the report's rates, for each type of the run. */
+/* Sets the machine's rates, for each type of the run. */
 void measure_ceilings(bench *b);
 /* The keys for the driver, the system and those rates. */
-json_t *describe_machine(const bench_report *report, egp_type type);
+json_t *describe_machine(const bench *b, egp_type type);
 
 #endif

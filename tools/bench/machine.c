@@ -98,7 +98,7 @@ static double flops_per_second(egp_context *ctx, egp_type type) {
     double rate = 0;
     double seconds = 0;
     for (int64_t n = LEAST_ORDER; n <= MOST_ORDER && seconds < product_seconds; n *= 2) {
-        bench_case c = {find_op("gemm"), type, .n = n, .k = n};
+        bench_case c = {op_named("gemm"), type, .n = n, .k = n};
         seconds = best_seconds(ctx, type, n, n, true);
         rate = fmax(rate, case_flops(&c) / seconds);
     }
@@ -109,10 +109,10 @@ void measure_ceilings(bench *b) {
     /* A context of its own, which no setting or replaced operator has touched. */
     backend_choice plain = {.options = b->backend.options};
     egp_context *ctx = open_backend_for(&plain, true);
-    b->report.bytes_per_second = bytes_per_second(ctx);
+    b->bytes_per_second = bytes_per_second(ctx);
     for (int t = 0; t < b->types.count; t++) {
         egp_type type = (egp_type)b->types.items[t];
-        b->report.flops_per_second[type] = flops_per_second(ctx, type);
+        b->flops_per_second[type] = flops_per_second(ctx, type);
     }
     egp_destroy(ctx);
 }
@@ -138,13 +138,13 @@ static json_t *kernel_driver(const char *backend) {
     return found ? json_sprintf("%s %s", module, version) : NULL;
 }
 
-json_t *describe_machine(const bench_report *report, egp_type type) {
+json_t *describe_machine(const bench *b, egp_type type) {
     struct utsname system = {0};
     uname(&system);
     /* json_real gives NULL for NaN. */
-    return json_pack("{so? so? so? so?}", "driver", kernel_driver(report->device->backend),
+    return json_pack("{so? so? so? so?}", "driver", kernel_driver(egp_device(b->ctx)->backend),
                      "system",
                      json_sprintf("%s %s %s", system.sysname, system.release, system.machine),
-                     "ceiling_gb_per_s", json_real(report->bytes_per_second / 1e9),
-                     "ceiling_tflop_per_s", json_real(report->flops_per_second[type] / 1e12));
+                     "ceiling_gb_per_s", json_real(b->bytes_per_second / 1e9),
+                     "ceiling_tflop_per_s", json_real(b->flops_per_second[type] / 1e12));
 }

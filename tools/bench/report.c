@@ -1,215 +1,129 @@
-/* Rows of bench, as a table or as JSON lines. */
+/* A row of results, as JSON. */
 #include "bench/bench.h"
-#include "cli.h"
 #include "element.h"
-#include "profile.h"
 
-#include <inttypes.h>
+/* In the formats of json_pack, "so*" leaves a key out where its value is NULL. */
 
-void print_preamble(const bench_report *report) {
-    const egp_device_info *device = report->device;
-    printf("eigenport %s on %s%s: %s\n", egp_version(), device->backend,
-           report->portable ? " (portable kernels)" : "", device->device);
-    printf("libraries: %s\n", device->libraries);
-    if (device->memory == EGP_HOST) {
-        printf("threads: %d\n", device->compute_units);
-    }
-    if (report->backend->plugin) {
-        printf("plug-in: %s; gain = the built-in time over its time\n", report->backend->plugin);
-    }
-    if (report->peer) {
-        printf("peer: %s; ratio = its time over ours\n", report->peer);
-    }
+/* null unless the side has a result, and the value is finite: JSON has no infinity. */
+static json_t *figure(const outcome *side, double value) {
+    return side->status == EGP_OK && isfinite(value) ? json_real(value) : json_null();
 }
 
-void print_builtin_heading(const bench_report *report) {
-    if (report->backend->plugin) {
-        printf(" %12s %7s", "built-in ms", "gain");
-    }
+static json_t *count_if(bool applies, int64_t count) {
+    return applies ? json_integer(count) : NULL;
 }
 
-void print_builtin(const bench_report *report, const outcome *ours) {
-    if (report->backend->plugin && ours->plugin_used) {
-        printf(" %12.4f %7.2f", 1e3 * ours->builtin_seconds, ours->builtin_seconds / ours->seconds);
-    } else if (report->backend->plugin) {
-        printf(" %20s", "plug-in took no call");
-    }
+static const char *failure_of(const outcome *side) {
+    return side->status == EGP_OK ? NULL : side->times.failure;
 }
 
-void print_heading(const bench_report *report) {
-    if (report->json) {
-        return;
+static json_t *tunings(const backend_choice *choice) {
+    json_t *tune = choice->tuning_count ? json_object() : NULL;
+    for (int i = 0; i < choice->tuning_count; i++) {
+        json_object_set_new(tune, choice->tunings[i].name, json_integer(choice->tunings[i].value));
     }
-    print_preamble(report);
-    printf("\n%-16s %4s %7s %7s %12s %16s %9s %10s", "op", "type", "n", "k", "ms", "rate", "error",
-           "first ms");
-    print_builtin_heading(report);
-    if (report->peer) {
-        printf(" %12s %7s %10s %10s", "peer ms", "ratio", "peer error", "first ms");
-    }
-    putchar('\n');
-    flush_output();
+    return tune;
 }
 
-/* A single whole solve has no rate, and shows its reduction there. */
-static void print_rate(const bench_case *c, const outcome *ours) {
-    double seconds = ours->seconds;
-    if (c->op->batch) {
-        printf(" %8.3g %-7s", 1e6 * seconds / (double)c->k, "us each");
-    } else if (case_bytes(c) > 0) {
-        printf(" %8.1f %-7s", case_bytes(c) / seconds / 1e9, "GB/s");
-    } else if (case_flops(c) > 0) {
-        printf(" %8.4f %-7s", case_flops(c) / seconds / 1e12, "TFLOP/s");
-    } else {
-        printf(" %16s", reduction_name(ours->solve.reduction));
-    }
+static json_t *describe_run(const bench *b) {
+    const egp_device_info *device = egp_device(b->ctx);
+    return json_pack("{ss ss ss ss si sb si so*}", "version", egp_version(), "backend",
+                     device->backend, "device", device->device, "libraries", device->libraries,
+                     "compute_units", device->compute_units, "portable",
+                     b->backend.options.portable_kernels, "format", RESULTS_FORMAT, "tune",
+                     tunings(&b->backend));
 }
 
-static void print_table_row(const bench_report *report, const bench_row *row) {
-    const bench_case *c = &row->what;
-    char op[24];
-    char k[24] = "-";
-    snprintf(op, sizeof op, "%s%s", c->op->name, c->trans ? " trans" : "");
-    if (c->op->takes_k) {
-        snprintf(k, sizeof k, "%" PRId64, c->k);
-    }
-    printf("%-16s %4c %7" PRId64 " %7s", op, type_letter(c->type), c->n, k);
-    if (row->ours.status != EGP_OK) {
-        printf("  FAILED: %s\n", row->ours.message);
-        return;
-    }
-    printf(" %12.4f", 1e3 * row->ours.seconds);
-    print_rate(c, &row->ours);
-    printf(" %9.1e %10.2f", row->ours.error, 1e3 * row->ours.first_seconds);
-    print_builtin(report, &row->ours);
-    if (report->peer && row->theirs.status == EGP_OK) {
-        printf(" %12.4f %7.2f %10.1e %10.2f", 1e3 * row->theirs.seconds,
-               row->theirs.seconds / row->ours.seconds, row->theirs.error,
-               1e3 * row->theirs.first_seconds);
-    } else if (report->peer) {
-        printf("  peer refused: %s", row->theirs.message);
-    }
-    if (row->theirs.sampled) {
-        printf("  peer scaled up from %" PRId64 " pencils", row->theirs.sampled);
-    }
-    puts(row->passed ? "" : "  FAILED the check");
-    print_profile(stdout, row->ours.profile);
+static json_t *describe_times(const bench_case *c, const outcome *ours) {
+    double seconds = ours->times.seconds;
+    return json_pack("{so so so si so* so* ss*}", "seconds", figure(ours, seconds), "first_seconds",
+                     figure(ours, ours->times.first_seconds), "error", figure(ours, ours->error),
+                     "repeats", ours->times.repeats, "gb_per_s",
+                     case_bytes(c) > 0 ? figure(ours, case_bytes(c) / seconds / 1e9) : NULL,
+                     "tflop_per_s",
+                     case_flops(c) > 0 ? figure(ours, case_flops(c) / seconds / 1e12) : NULL,
+                     "failure", failure_of(ours));
 }
 
-/* JSON has no infinity. */
-json_t *json_figure(const outcome *result, double value) {
-    return result->status == EGP_OK && isfinite(value) ? json_real(value) : json_null();
+static json_t *describe_solve(const bench_case *c, const outcome *ours) {
+    const egp_eig_options *eig = &c->eig;
+    json_t *reduction = c->op->batch   ? NULL
+                        : ours->status ? json_null()
+                                       : json_string(reduction_name(ours->reduction));
+    choice_word spectrum = choice_name(SPECTRA, (int)c->spectrum);
+    return json_pack("{sb sb so* so* ss* ss* so*}", "host", c->host, "standard", c->standard,
+                     "upper", eig->triangle == EGP_UPPER ? json_true() : NULL, "problem",
+                     count_if(eig->problem != EGP_AX_LBX, eig->problem + 1), "spectrum",
+                     c->spectrum != RANDOM ? spectrum.text : NULL, "forced_reduction",
+                     eig->reduction != EGP_AUTOMATIC ? reduction_name(eig->reduction) : NULL,
+                     "reduction", reduction);
 }
 
-/* A file's name need not be UTF-8, as JSON must. */
-json_t *json_name(const char *name) {
-    json_t *text = json_string(name);
-    return text ? text : json_null();
+/* A file's name need not be UTF-8, as JSON must; json_string then gives NULL. */
+static json_t *describe_sparse(const bench_case *c, const outcome *ours) {
+    return json_pack("{so? sI so* so so sI}", "matrix", json_string(c->matrix_name), "entries",
+                     (json_int_t)c->inputs.matrix.entries, "edge", count_if(c->edge, c->edge),
+                     "setup_seconds", figure(ours, ours->times.setup_seconds), "iterations",
+                     figure(ours, ours->iterations), "plan_bytes", (json_int_t)ours->plan_bytes);
 }
 
-json_t *begin_json_row(const bench_report *report, const char *op, egp_type type, int64_t n,
-                       const outcome *ours, bool passed) {
-    const egp_device_info *device = report->device;
-    const char letter[] = {type_letter(type), '\0'};
-    json_t *line =
-        json_pack("{ss ss ss ss ss si sb ss sI so so si sb si}", "op", op, "version", egp_version(),
-                  "backend", device->backend, "device", device->device, "libraries",
-                  device->libraries, "compute_units", device->compute_units, "portable",
-                  report->portable, "type", letter, "n", (json_int_t)n, "seconds",
-                  json_figure(ours, ours->seconds), "error", json_figure(ours, ours->error),
-                  "repeats", ours->repeats, "passed", passed, "format", RESULTS_FORMAT);
-    json_object_set_new(line, "first_seconds", json_figure(ours, ours->first_seconds));
-    json_object_update_new(line, describe_machine(report, type));
-    const backend_choice *choice = report->backend;
-    if (choice->tuning_count > 0) {
-        json_t *tune = json_object();
-        for (int i = 0; i < choice->tuning_count; i++) {
-            json_object_set_new(tune, choice->tunings[i].name,
-                                json_integer(choice->tunings[i].value));
-        }
-        json_object_set_new(line, "tune", tune);
-    }
-    return line;
+static json_t *describe_plugin(const char *path, const bench_row *row) {
+    const outcome *builtin = &row->builtin;
+    return json_pack("{so? sb so so}", "plugin", json_string(path), "plugin_used",
+                     row->ours.plugin_used, "builtin_seconds",
+                     figure(builtin, builtin->times.seconds), "builtin_error",
+                     figure(builtin, builtin->error));
 }
 
-void end_json_row(const bench_report *report, json_t *line, const outcome *ours,
-                  const outcome *theirs) {
-    if (ours->status != EGP_OK) {
-        json_object_set_new(line, "failure", json_string(ours->message));
-    }
-    if (report->backend->plugin) {
-        json_object_update_new(
-            line, json_pack("{so sb so so}", "plugin", json_name(report->backend->plugin),
-                            "plugin_used", ours->plugin_used, "builtin_seconds",
-                            json_figure(ours, ours->builtin_seconds), "builtin_error",
-                            json_figure(ours, ours->builtin_error)));
-    }
-    if (report->peer) {
-        json_object_set_new(line, "peer", json_string(report->peer));
-        json_object_set_new(line, "peer_seconds", json_figure(theirs, theirs->seconds));
-        json_object_set_new(line, "peer_first_seconds", json_figure(theirs, theirs->first_seconds));
-        json_object_set_new(line, "peer_error", json_figure(theirs, theirs->error));
-        if (theirs->status != EGP_OK) {
-            json_object_set_new(line, "peer_failure", json_string(theirs->message));
-        }
-    }
-    json_object_update(line, ours->profile);
-    if (!line) {
+static json_t *describe_peer(const bench *b, const bench_case *c, const outcome *theirs) {
+    bool sampled = theirs->status == EGP_OK && theirs->members < c->inputs.members;
+    return json_pack("{ss so so so ss* so* so*}", "peer", b->peer->name, "peer_seconds",
+                     figure(theirs, theirs->times.seconds), "peer_first_seconds",
+                     figure(theirs, theirs->times.first_seconds), "peer_error",
+                     figure(theirs, theirs->error), "peer_failure", failure_of(theirs),
+                     "peer_pencils", count_if(sampled && !b->sparse, theirs->members),
+                     "peer_systems", count_if(c->op->batch && b->sparse, theirs->members));
+}
+
+static json_t *describe_variants(const bench_row *row) {
+    const outcome *theirs = &row->theirs;
+    return json_pack("{ss? so so so ss? sO?}", "peer_variant", theirs->variant,
+                     "peer_setup_seconds", figure(theirs, theirs->times.setup_seconds),
+                     "peer_iterations", figure(theirs, theirs->iterations), "peer_total_seconds",
+                     figure(theirs, total_seconds(&row->their_shortest)), "peer_total_variant",
+                     row->their_shortest.variant, "peer_variants", row->variants);
+}
+
+static void add(json_t *line, json_t *keys) {
+    if (json_object_update_new(line, keys) != 0) {
         fail(EXIT_UNAVAILABLE, "cannot put the result into JSON");
     }
-    json_dumpf(line, stdout, JSON_REAL_PRECISION(6));
-    putchar('\n');
-    json_decref(line);
 }
 
-static void print_json_row(const bench_report *report, const bench_row *row) {
-    const bench_case *c = &row->what;
-    const outcome *ours = &row->ours;
-    json_t *line = begin_json_row(report, c->op->name, c->type, c->n, ours, row->passed);
-    if (c->op->takes_k) {
-        json_object_set_new(line, "k", json_integer(c->k));
+json_t *describe_row(const bench *b, const bench_case *c, const bench_row *row) {
+    const bench_op *op = c->op;
+    const char letter[] = {type_letter(c->type), '\0'};
+    json_t *line =
+        json_pack("{ss ss sI so* so* sb}", "op", op->name, "type", letter, "n", (json_int_t)c->n,
+                  "k", count_if(op->takes_k, c->k), "trans",
+                  op->takes_trans ? json_boolean(c->trans) : NULL, "passed", row->passed);
+    if (op->routine == ROUTINE_EIG) {
+        add(line, describe_solve(c, &row->ours));
+    } else if (b->sparse) {
+        add(line, describe_sparse(c, &row->ours));
     }
-    if (c->op->takes_trans) {
-        json_object_set_new(line, "trans", json_boolean(c->trans));
+    add(line, describe_times(c, &row->ours));
+    if (b->backend.plugin) {
+        add(line, describe_plugin(b->backend.plugin, row));
     }
-    if (c->op->routine == ROUTINE_EIG) {
-        json_object_set_new(line, "host", json_boolean(c->host));
-        json_object_set_new(line, "standard", json_boolean(c->standard));
-        if (c->eig.triangle == EGP_UPPER) {
-            json_object_set_new(line, "upper", json_true());
-        }
-        if (c->eig.problem != EGP_AX_LBX) {
-            json_object_set_new(line, "problem", json_integer(c->eig.problem + 1));
-        }
-        if (c->spectrum != RANDOM) {
-            json_object_set_new(line, "spectrum",
-                                json_string(choice_name(SPECTRA, (int)c->spectrum).text));
-        }
-        if (c->eig.reduction != EGP_AUTOMATIC) {
-            json_object_set_new(line, "forced_reduction",
-                                json_string(reduction_name(c->eig.reduction)));
-        }
+    if (b->peer) {
+        add(line, describe_peer(b, c, &row->theirs));
     }
-    if (c->op->batch) {
-        if (row->theirs.sampled) {
-            json_object_set_new(line, "peer_pencils", json_integer(row->theirs.sampled));
-        }
-    } else if (c->op->routine == ROUTINE_EIG) {
-        json_object_set_new(line, "reduction",
-                            ours->status == EGP_OK
-                                ? json_string(reduction_name(ours->solve.reduction))
-                                : json_null());
-    } else if (case_bytes(c) > 0) {
-        json_object_set_new(line, "gb_per_s",
-                            json_figure(ours, case_bytes(c) / ours->seconds / 1e9));
-    } else {
-        json_object_set_new(line, "tflop_per_s",
-                            json_figure(ours, case_flops(c) / ours->seconds / 1e12));
+    if (b->peer && b->peer->variant) {
+        add(line, describe_variants(row));
     }
-    end_json_row(report, line, ours, &row->theirs);
-}
-
-void print_row(const bench_report *report, const bench_row *row) {
-    (report->json ? print_json_row : print_table_row)(report, row);
-    flush_output();
+    add(line, describe_run(b));
+    add(line, describe_machine(b, c->type));
+    json_object_update(line, row->ours.profile);
+    return line;
 }

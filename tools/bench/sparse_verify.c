@@ -1,6 +1,6 @@
 /* Checks of sparse results, on the host, with nothing of the library. */
 #include "accuracy.h"
-#include "bench/sparse.h"
+#include "bench/bench.h"
 #include "sparse/csr.h"
 
 static double at(egp_view x, int64_t i, int64_t j) {
@@ -76,12 +76,12 @@ static double distance(egp_view x, egp_view reference) {
     return relative(difference, size);
 }
 
-static double batch_residual(const sparse_job *task, egp_view x) {
+static double batch_residual(const job *task, egp_view x) {
     double worst = 0;
 #pragma omp parallel for reduction(max : worst)
     for (int64_t j = 0; j < x.cols; j++) {
-        egp_csr a = task->a;
-        a.values = column(task->values, j).data;
+        egp_csr a = task->matrix;
+        a.values = column(task->a, j).data;
         worst = worse(worst, true_residual(a, column(task->b, j), column(x, j)));
     }
     return worst;
@@ -116,34 +116,21 @@ static double modes_error(egp_csr k, egp_csr m, egp_view w, egp_view x) {
     return worst;
 }
 
-double sparse_error(const sparse_case *c, egp_view w, egp_view x) {
-    const sparse_job *task = &c->inputs;
+double sparse_error(const bench_case *c, const job *results) {
+    egp_view x = results->c;
+    const job *task = &c->inputs;
     switch (task->routine) {
-    case SPARSE_SPMV:
-        return product_error(task->a, task->b, x);
-    case SPARSE_SPTRSV:
-        return product_error(task->a, x, task->b);
-    case SPARSE_JACOBI:
+    case ROUTINE_SPMV:
+        return product_error(task->matrix, task->b, x);
+    case ROUTINE_SPTRSV:
+        return product_error(task->matrix, x, task->b);
+    case ROUTINE_JACOBI:
         return distance(x, c->reference);
-    case SPARSE_ICCG_BATCH:
+    case ROUTINE_ICCG_BATCH:
         return batch_residual(task, x);
-    case SPARSE_MODES:
-        return modes_error(task->a, task->m, w, x);
+    case ROUTINE_MODES:
+        return modes_error(task->matrix, task->mass, results->c, results->a);
     default:
-        return true_residual(task->a, task->b, x);
-    }
-}
-
-double sparse_error_bound(const sparse_case *c) {
-    const sparse_job *task = &c->inputs;
-    double rounding = accuracy_bound(task->a.type, task->a.rows);
-    switch (task->routine) {
-    case SPARSE_SPMV:
-    case SPARSE_SPTRSV:
-        return rounding;
-    case SPARSE_JACOBI:
-        return rounding * sqrt((double)task->max_iterations);
-    default:
-        return task->tolerance;
+        return true_residual(task->matrix, task->b, x);
     }
 }

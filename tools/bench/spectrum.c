@@ -16,7 +16,7 @@ static double eigenvalue(spectrum wanted, double epsilon, int64_t j, int64_t n) 
 void impose_spectrum(egp_context *ctx, const job *task, spectrum wanted) {
     egp_view a = task->a;
     int64_t n = a.rows;
-    int64_t count = larger(task->pencils, 1);
+    int64_t count = larger(task->members, 1);
     job random = *task;
     random.count = n;
     random.eig =

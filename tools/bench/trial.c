@@ -1,78 +1,71 @@
-/* Times one job, on Eigenport or on a peer, by the same rules. */
+/* One side's turn at a case: its own copy of the inputs, the clock, and the check. */
 #include "bench/bench.h"
 #include "bench/clock.h"
-#include "cli.h"
 #include "element.h"
 #include "profile.h"
 
-#include <stdlib.h>
+#include <omp.h>
 
-typedef struct trial {
-    egp_context *ctx;   /* holds and moves the operands */
-    egp_context *timed; /* a new one, unless a peer is timed */
-    const peer *peer;
-    job work;   /* what the calls are given */
-    job saved;  /* beside it, the operands that they overwrite */
-    job staged; /* for a GPU peer given host operands: its copies, made on the clock */
-    bool staging;
-    outcome result;
-} trial;
+/* A side's functions take no state, and so neither do those that stand among them here. */
+static struct trial {
+    egp_context *ctx;
+    const peer *side;
+    job work;       /* what the caller of the side holds */
+    job saved;      /* beside it, the operands that the side overwrites */
+    job staged;     /* for a GPU peer given host operands: its copies, made on the clock */
+    outcome moving; /* the first failure to hold or move an operand */
+} t;
 
-static bool healthy(const trial *t) {
-    return t->result.status == EGP_OK;
+outcome failed_outcome(egp_status status, const char *message) {
+    outcome failed = {.status = status};
+    snprintf(failed.times.failure, sizeof failed.times.failure, "%s", message);
+    return failed;
 }
 
-static void note_on(trial *t, const egp_context *ctx, egp_status status) {
-    if (status != EGP_OK && healthy(t)) {
-        t->result.status = status;
-        snprintf(t->result.message, sizeof t->result.message, "%s", explain(ctx, status));
+static bool healthy(void) {
+    return t.moving.status == EGP_OK;
+}
+
+static void note(egp_status status) {
+    if (status != EGP_OK && healthy()) {
+        t.moving = failed_outcome(status, explain(t.ctx, status));
     }
 }
 
-static void note(trial *t, egp_status status) {
-    note_on(t, t->ctx, status);
-}
+/* ---- Operands ---- */
 
-static void note_peer(trial *t, const char *problem) {
-    if (problem && healthy(t)) {
-        t->result.status = EGP_DECLINED;
-        snprintf(t->result.message, sizeof t->result.message, "%s", problem);
+/* Does nothing where either is absent. */
+static void copy(egp_view from, egp_view to) {
+    if (from.data && to.data && healthy()) {
+        note(egp_transfer(t.ctx, from, to));
     }
 }
 
-/* Does nothing where either side is absent. */
-static void copy(trial *t, egp_view from, egp_view to) {
-    if (from.data && to.data && healthy(t)) {
-        note(t, egp_transfer(t->ctx, from, to));
-    }
+/* It waits, since each side has its own stream. */
+static void copy_operands(job from, job to) {
+    copy(from.a, to.a);
+    copy(from.b, to.b);
+    copy(from.c, to.c);
+    note(egp_synchronize(t.ctx));
 }
 
-static void copy_operands(trial *t, const job *from, const job *to) {
-    copy(t, from->a, to->a);
-    copy(t, from->b, to->b);
-    copy(t, from->c, to->c);
-    note(t, egp_synchronize(t->ctx));
+static egp_view view_like(egp_view model, egp_memory memory) {
+    egp_view view = egp_none();
+    if (model.data && healthy() && memory == EGP_HOST) {
+        view = new_matrix(model.type, model.rows, model.cols);
+    } else if (model.data && healthy()) {
+        note(egp_allocate(t.ctx, model.type, model.rows, model.cols, &view));
+    }
+    return view;
 }
 
-static egp_view clone_view(trial *t, egp_view from, egp_memory memory) {
-    egp_view to = egp_none();
-    if (!from.data || !healthy(t)) {
-        return to;
-    }
-    if (memory == EGP_HOST) {
-        to = new_matrix(from.type, from.rows, from.cols);
-    } else {
-        note(t, egp_allocate(t->ctx, from.type, from.rows, from.cols, &to));
-    }
-    copy(t, from, to);
+static job clone_job(job from, egp_memory memory) {
+    job to = from;
+    to.a = view_like(from.a, memory);
+    to.b = view_like(from.b, memory);
+    to.c = view_like(from.c, memory);
+    copy_operands(from, to);
     return to;
-}
-
-static job clone_job(trial *t, job task, egp_memory memory) {
-    task.a = clone_view(t, task.a, memory);
-    task.b = clone_view(t, task.b, memory);
-    task.c = clone_view(t, task.c, memory);
-    return task;
 }
 
 void free_view(egp_context *ctx, egp_view view) {
@@ -83,106 +76,108 @@ void free_view(egp_context *ctx, egp_view view) {
     }
 }
 
-static void free_job(const trial *t, const job *task) {
-    free_view(t->ctx, task->a);
-    free_view(t->ctx, task->b);
-    free_view(t->ctx, task->c);
+static void free_job(job task) {
+    free_view(t.ctx, task.a);
+    free_view(t.ctx, task.b);
+    free_view(t.ctx, task.c);
 }
 
 /* The job with only the operands that hold results. */
 static job results_of(job task) {
-    int64_t columns = task.count * larger(task.pencils, 1);
+    int64_t columns = task.count * larger(task.members, 1);
     task.a = task.vectors ? egp_block(task.a, 0, 0, task.a.rows, columns) : egp_none();
     task.b = egp_none();
     return task;
 }
 
-static void call(trial *t) {
-    if (!t->peer) {
-        note_on(t, t->timed, run_eigenport(t->timed, &t->work, &t->result.solve));
-    } else if (!t->staging) {
-        note_peer(t, t->peer->run(&t->work));
-    } else {
-        copy(t, t->work.a, t->staged.a);
-        copy(t, t->work.b, t->staged.b);
-        note(t, egp_synchronize(t->ctx)); /* the peer has its own stream */
-        note_peer(t, t->peer->run(&t->staged));
-        note_peer(t, t->peer->synchronize());
-        job from = results_of(t->staged);
-        job to = results_of(t->work);
-        copy_operands(t, &from, &to);
-    }
+/* The job with only the operands that a call both reads and writes. */
+static job overwritten(job task) {
+    return task.routine == ROUTINE_EIG ? task
+           : is_sparse(task.routine)   ? (job){0}
+                                       : results_of(task);
 }
 
-/* Restores the operands, and returns the seconds per call of a train of calls. */
-static double sample(void *data, int calls) {
-    trial *t = data;
-    copy_operands(t, &t->saved, &t->work);
-    double start = wall_seconds();
-    for (int i = 0; i < calls && healthy(t); i++) {
-        call(t);
-    }
-    if (t->peer) {
-        note_peer(t, t->peer->synchronize());
-    } else {
-        note_on(t, t->timed, egp_synchronize(t->timed));
-    }
-    return healthy(t) ? (wall_seconds() - start) / calls : NAN;
+static void restore(void) {
+    copy_operands(t.saved, t.work);
 }
 
-outcome run_trial(verifier *v, trial_options options) {
-    trial t = {.ctx = v->ctx, .peer = options.peer};
-    egp_memory native = t.peer ? t.peer->memory : egp_device(t.ctx)->memory;
-    egp_memory memory = options.host ? EGP_HOST : native;
-    t.staging = t.peer && memory != native;
-    t.work = clone_job(&t, v->inputs, memory);
-    if (t.staging) {
-        t.staged = clone_job(&t, v->inputs, native);
-    }
-    job overwritten = memory == EGP_HOST ? v->inputs : t.work;
-    if (overwritten.routine != ROUTINE_EIG) {
-        overwritten = results_of(overwritten);
-    }
-    t.saved = memory == EGP_HOST ? overwritten : clone_job(&t, overwritten, memory);
+static const char *run_staged(const job *staged, int64_t *iterations) {
+    copy_operands((job){.a = t.work.a, .b = t.work.b}, *staged);
+    const char *problem = t.side->run(staged, iterations);
+    problem = problem ? problem : t.side->synchronize();
+    copy_operands(results_of(*staged), results_of(t.work));
+    return problem;
+}
 
-    /* These two wait for their result, and destroy their input. */
-    bool blocking = t.work.routine == ROUTINE_EIG || t.work.routine == ROUTINE_POTRF;
-    note(&t, egp_synchronize(t.ctx));
+/* ---- The trial ---- */
+
+static json_t *profile_ours(void) {
+    egp_reset_profile(our_context(), true);
+    t.side->release();
+    restore();
+    bool failed =
+        t.side->prepare(&t.work) || t.side->run(&t.work, &(int64_t){0}) || t.side->synchronize();
+    return failed ? NULL : capture_profile(our_context());
+}
+
+/* Leaves the results on the host. */
+static outcome time_side(const bench *b, bool profile, job *results) {
+    const egp_device_info *device = egp_device(t.ctx);
     double start = wall_seconds();
-    if (t.peer) {
-        note_peer(&t, t.peer->open(options.backend.options.device));
-        note_peer(&t, healthy(&t) ? t.peer->prepare(t.staging ? &t.staged : &t.work) : NULL);
-    } else {
-        t.timed = open_backend_for(&options.backend, true);
-    }
+    const char *problem =
+        t.side->open(b->backend.options.device,
+                     device->memory == EGP_HOST ? device->compute_units : omp_get_max_threads());
     double opening = wall_seconds() - start;
-    timing timed = measure(sample, &t, (timing_rules){0.1, 0.5, blocking, options.repeat});
-    t.result.seconds = timed.seconds;
-    t.result.first_seconds = opening + timed.first;
-    t.result.repeats = timed.repeats;
-    t.result.plugin_used = t.timed && replacement_ran(t.timed);
-    job results = clone_job(&t, results_of(t.work), EGP_HOST);
-    if (options.profile && healthy(&t)) {
-        egp_reset_profile(t.timed, true);
-        sample(&t, 1);
-        t.result.profile = capture_profile(t.timed);
+    if (problem) {
+        fail(EXIT_UNAVAILABLE, "cannot start the peer again: %s", problem);
     }
+    bool staging = t.staged.c.data;
+    peer side = *t.side;
+    side.run = staging ? run_staged : side.run;
+    outcome tried = {.times = side.time ? side.time(&t.work)
+                                        : time_job(&side, staging ? &t.staged : &t.work,
+                                                   t.saved.c.data ? restore : NULL)};
+    tried.times.first_seconds += opening;
+    tried.status = tried.times.failure[0] ? EGP_DECLINED : EGP_OK;
+    if (our_context()) {
+        describe_ours(&tried);
+    }
+    if (tried.status == EGP_OK) {
+        *results = clone_job(results_of(t.work), EGP_HOST);
+        tried.profile = profile ? profile_ours() : NULL;
+    }
+    if (side.release) {
+        side.release();
+    }
+    side.close();
+    return tried;
+}
+
+outcome run_trial(const bench *b, bench_case *c, const peer *side, bool profile) {
+    t = (struct trial){b->ctx, .side = side};
+    egp_memory memory = c->host ? EGP_HOST : side->memory;
+    t.work = clone_job(c->inputs, memory);
+    t.saved = memory == EGP_HOST ? overwritten(c->inputs) : clone_job(overwritten(t.work), memory);
+    t.staged = memory == side->memory ? (job){0} : clone_job(c->inputs, side->memory);
+    job results = {0};
+    outcome tried = healthy() ? time_side(b, profile, &results) : t.moving;
 
     /* The check needs the memory. */
-    if (t.peer) {
-        t.peer->release();
-        t.peer->close();
-    } else {
-        egp_destroy(t.timed);
+    free_job(memory == EGP_HOST ? (job){0} : t.saved);
+    free_job(t.work);
+    free_job(t.staged);
+    if (healthy() && tried.status == EGP_OK && b->sparse) {
+        tried.error = sparse_error(c, &results);
+    } else if (healthy() && tried.status == EGP_OK) {
+        note(dense_error(t.ctx, c, &results, &tried.error));
     }
-    if (memory != EGP_HOST) {
-        free_job(&t, &t.saved);
+    free_job(results);
+
+    tried.members = c->inputs.members;
+    tried.iterations = (double)tried.times.iterations / (double)larger(tried.members, 1);
+    tried.times.seconds /= c->op->routine == ROUTINE_JACOBI ? tried.iterations : 1;
+    if (!healthy()) {
+        json_decref(tried.profile);
     }
-    free_job(&t, &t.work);
-    free_job(&t, &t.staged);
-    if (healthy(&t)) {
-        note(&t, verify(v, &results, &t.result.error));
-    }
-    free_job(&t, &results);
-    return t.result;
+    return healthy() ? tried : t.moving;
 }

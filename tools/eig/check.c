@@ -28,7 +28,7 @@ static job copy_problem(pencil input, egp_type type, bool vectors) {
 static bool solve_with_lapack(const job *task) {
     const peer *lapack = load_peer("lapack", 0);
     const char *problem = lapack->prepare(task);
-    problem = problem ? problem : lapack->run(task);
+    problem = problem ? problem : lapack->run(task, &(int64_t){0});
     lapack->release();
     if (problem) {
         fprintf(stderr, "LAPACK gave no answer to compare with: %s\n", problem);

@@ -33,7 +33,8 @@ static const char *solver_outcome(cusolverStatus_t status) {
     return message;
 }
 
-static const char *open_cuda(int device) {
+static const char *open_cuda(int device, int threads) {
+    (void)threads;
     NAME_LIBRARIES(name, "cuSOLVER", cusolverGetProperty);
     const char *problem = runtime_outcome(cudaSetDevice(device));
     problem = problem ? problem : runtime_outcome(cudaStreamCreate(&stream));
@@ -109,28 +110,28 @@ static cusolverStatus_t drive_standard_batch(const job *task, bool sizing) {
     int64_t n = task->a.rows;
     return sizing ? cusolverDnXsyevBatched_bufferSize(
                         solver, parameters, mode_of(task), triangle_of(task), n, type, task->a.data,
-                        n, real, task->c.data, type, &work_bytes, &host_work_bytes, task->pencils)
+                        n, real, task->c.data, type, &work_bytes, &host_work_bytes, task->members)
                   : cusolverDnXsyevBatched(solver, parameters, mode_of(task), triangle_of(task), n,
                                            type, task->a.data, n, real, task->c.data, type, work,
                                            work_bytes, host_work, host_work_bytes, device_info,
-                                           task->pencils);
+                                           task->members);
 }
 
 /* cuSOLVER has no batched driver with B. The loop over pencils does not wait between them. */
 static cusolverStatus_t drive_all(const job *task, bool sizing) {
-    if (task->pencils > 0 && !task->b.data) {
+    if (task->members > 0 && !task->b.data) {
         return drive_standard_batch(task, sizing);
     }
     cusolverStatus_t status = drive(task, sizing, device_info);
-    for (int64_t k = 1; !sizing && status == CUSOLVER_STATUS_SUCCESS && k < task->pencils; k++) {
-        job one = some_pencils(*task, k, 1);
+    for (int64_t k = 1; !sizing && status == CUSOLVER_STATUS_SUCCESS && k < task->members; k++) {
+        job one = some_members(*task, k, 1);
         status = drive(&one, false, (int *)device_info + k);
     }
     return status;
 }
 
 static size_t info_count(const job *task) {
-    return task->pencils > 0 ? (size_t)task->pencils : 1;
+    return task->members > 0 ? (size_t)task->members : 1;
 }
 
 static bool uses_solver(const job *task) {
@@ -227,7 +228,8 @@ static cublasStatus_t multiply(const job *task) {
     }
 }
 
-static const char *run(const job *task) {
+static const char *run(const job *task, int64_t *iterations) {
+    *iterations = 0;
     if (task->routine == ROUTINE_COPY) {
         size_t bytes = (size_t)(task->a.rows * task->a.cols * egp_type_size(task->a.type));
         return runtime_outcome(
@@ -236,6 +238,12 @@ static const char *run(const job *task) {
     return uses_solver(task) ? solve(task) : blas_outcome(multiply(task));
 }
 
-const peer eigenport_peer = {name,        EGP_DEVICE, open_cuda,
-                             close_cuda,  prepare,    run,
-                             synchronize, release,    .loops_over_pencils = true};
+const peer eigenport_peer = {.name = name,
+                             .memory = EGP_DEVICE,
+                             .loops = true,
+                             .open = open_cuda,
+                             .close = close_cuda,
+                             .prepare = prepare,
+                             .run = run,
+                             .synchronize = synchronize,
+                             .release = release};

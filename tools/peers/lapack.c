@@ -25,7 +25,8 @@ static int held_count;
 static char name[64], message[64];
 static const char no_memory[] = "no memory for LAPACK's workspace";
 
-static const char *open_lapack(int device) {
+static const char *open_lapack(int device, int threads) {
+    (void)threads;
     (void)device;
     lapack_int version[3];
     LAPACK_ilaver(&version[0], &version[1], &version[2]);
@@ -72,8 +73,8 @@ static const char *solve_batch(const job *task) {
     {
         omp_set_num_threads(1);
 #pragma omp for schedule(guided)
-        for (int64_t k = 0; k < task->pencils; k++) {
-            job one = some_pencils(*task, k, 1);
+        for (int64_t k = 0; k < task->members; k++) {
+            job one = some_members(*task, k, 1);
             lapack_int info = abs(solve_all(&one, &held[omp_get_thread_num()]));
             worst = info > worst ? info : worst;
         }
@@ -147,7 +148,7 @@ static const char *prepare(const job *task) {
     if (task->routine != ROUTINE_EIG) {
         return NULL;
     }
-    int count = task->pencils > 0 ? omp_get_max_threads() : 1;
+    int count = task->members > 0 ? omp_get_max_threads() : 1;
     held = calloc((size_t)count, sizeof *held);
     const char *problem = held ? NULL : no_memory;
     while (!problem && held_count < count) {
@@ -239,10 +240,11 @@ static void multiply(const job *task) {
     }
 }
 
-static const char *run(const job *task) {
+static const char *run(const job *task, int64_t *iterations) {
+    *iterations = 0;
     switch (task->routine) {
     case ROUTINE_EIG:
-        return task->pencils > 0            ? solve_batch(task)
+        return task->members > 0            ? solve_batch(task)
                : task->eig.range != EGP_ALL ? solve_subset(task, held)
                                             : outcome(solve_all(task, held));
     case ROUTINE_POTRF:
@@ -261,6 +263,11 @@ static const char *synchronize(void) {
     return NULL;
 }
 
-const peer eigenport_peer = {name,         EGP_HOST, open_lapack,
-                             close_lapack, prepare,  run,
-                             synchronize,  release,  .loops_over_pencils = false};
+const peer eigenport_peer = {.name = name,
+                             .memory = EGP_HOST,
+                             .open = open_lapack,
+                             .close = close_lapack,
+                             .prepare = prepare,
+                             .run = run,
+                             .synchronize = synchronize,
+                             .release = release};

@@ -1,6 +1,5 @@
 #include "cli.h"
 #include "peers/peer.h"
-#include "peers/sparse_peer.h"
 
 #include <dlfcn.h>
 #include <libgen.h>
@@ -14,12 +13,6 @@ static bool find_beside(const char *neighbour, const char *name, char path[PATH_
     return realpath(neighbour, resolved) &&
            snprintf(path, PATH_MAX, "%s/libeigenport_%s.so", dirname(resolved), name) > 0 &&
            access(path, F_OK) == 0;
-}
-
-static void require_started(const char *name, const char *problem) {
-    if (problem) {
-        fail(EXIT_UNAVAILABLE, "cannot start the %s peer: %s", name, problem);
-    }
 }
 
 const void *load_module(const char *name, const char *symbol) {
@@ -38,26 +31,18 @@ const void *load_module(const char *name, const char *symbol) {
     return loaded;
 }
 
-static const void *load_symbol(const char *peer_name, const char *symbol) {
-    char name[NAME_MAX];
-    snprintf(name, sizeof name, "peer_%s", peer_name);
-    const void *loaded = load_module(name, symbol);
-    if (!loaded) {
-        fail(EXIT_UNAVAILABLE, "libeigenport_%s.so is not beside the program or its library", name);
-    }
-    return loaded;
-}
-
 const peer *load_peer(const char *name, int device) {
-    const peer *loaded = load_symbol(name, "eigenport_peer");
-    require_started(name, loaded->open(device));
-    loaded->close();
-    return loaded;
-}
-
-const sparse_peer *load_sparse_peer(const char *name, int device, int threads) {
-    const sparse_peer *loaded = load_symbol(name, "eigenport_sparse_peer");
-    require_started(name, loaded->open(device, threads));
+    char module[NAME_MAX];
+    snprintf(module, sizeof module, "peer_%s", name);
+    const peer *loaded = load_module(module, "eigenport_peer");
+    if (!loaded) {
+        fail(EXIT_UNAVAILABLE, "libeigenport_%s.so is not beside the program or its library",
+             module);
+    }
+    const char *problem = loaded->open(device, 1);
+    if (problem) {
+        fail(EXIT_UNAVAILABLE, "cannot start the %s peer: %s", name, problem);
+    }
     loaded->close();
     return loaded;
 }

@@ -3,7 +3,7 @@
 #ifndef EIGENPORT_TOOLS_CUSPARSE_CALLS_H
 #define EIGENPORT_TOOLS_CUSPARSE_CALLS_H
 
-#include "peers/sparse_peer.h"
+#include "peers/peer.h"
 
 /* NULL, or the first failure. */
 const char *problem(void);

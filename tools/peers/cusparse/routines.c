@@ -12,16 +12,16 @@ enum { INVERSE_DIAGONAL = 0, RESIDUAL = 2, DIRECTION, PRODUCT, BASIS = DIRECTION
 /* Variants */
 enum { WITH_FACTORS = 0, SPMV_ALGORITHMS = 2, MOST_VARIANTS = 5 };
 
-static const char *variant(const sparse_job *task) {
+static const char *variant(const job *task) {
     static const char *const names[][MOST_VARIANTS + 1] = {
-        [SPARSE_SPMV] = {"SpMV-1", "SpMV-2", "SpMM-1", "SpMM-2", "SpMM-3"},
-        [SPARSE_SPTRSV] = {"SpSV"},
-        [SPARSE_JACOBI] = {"Jacobi"},
-        [SPARSE_ICCG] = {"ICCG", "CG"},
-        [SPARSE_ICCG_BATCH] = {"ICCG", "CG"},
-        [SPARSE_ILU_GMRES] = {"GMRES"},
-        [SPARSE_MODES] = {NULL}};
-    bool needless = task->variant >= SPMV_ALGORITHMS && task->x.cols == 1;
+        [ROUTINE_SPMV] = {"SpMV-1", "SpMV-2", "SpMM-1", "SpMM-2", "SpMM-3"},
+        [ROUTINE_SPTRSV] = {"SpSV"},
+        [ROUTINE_JACOBI] = {"Jacobi"},
+        [ROUTINE_ICCG] = {"ICCG", "CG"},
+        [ROUTINE_ICCG_BATCH] = {"ICCG", "CG"},
+        [ROUTINE_ILU_GMRES] = {"GMRES"},
+        [ROUTINE_MODES] = {NULL}};
+    bool needless = task->variant >= SPMV_ALGORITHMS && task->c.cols == 1;
     return needless ? NULL : names[task->routine][task->variant];
 }
 
@@ -38,7 +38,7 @@ static void form_residual(const void *b, void *x, void *r) {
 
 /* On y = D x, a sweep is y' = b − (A − D) D⁻¹ y, and the residual is y' − y. That needs the fewest
  * calls, and reads the least. */
-static int64_t jacobi(const sparse_job *task) {
+static int64_t jacobi(const job *task) {
     void *y = work_vector(DIRECTION);
     void *next = work_vector(PRODUCT);
     clear(y);
@@ -52,12 +52,12 @@ static int64_t jacobi(const sparse_job *task) {
         y = next;
         next = spent;
     }
-    scale_rows(work_vector(INVERSE_DIAGONAL), y, task->x.data);
+    scale_rows(work_vector(INVERSE_DIAGONAL), y, task->c.data);
     return task->max_iterations;
 }
 
 typedef struct course {
-    const sparse_job *task;
+    const job *task;
     double start, b_norm;
     int64_t iterations;
 } course;
@@ -79,7 +79,7 @@ static bool goes_on(course *c, double r_norm) {
 }
 
 /* The direction is kept as d = p / (r · z), which one axpy updates. */
-static int64_t cg(const sparse_job *task, const void *b, void *x) {
+static int64_t cg(const job *task, const void *b, void *x) {
     void *r = work_vector(RESIDUAL);
     void *d = work_vector(DIRECTION);
     void *q = work_vector(PRODUCT);
@@ -140,15 +140,15 @@ static void gmres_cycle(course *c, double r_norm, void *x) {
     axpy(1, precondition(work_vector(RESIDUAL)), x);
 }
 
-static int64_t gmres(const sparse_job *task) {
+static int64_t gmres(const job *task) {
     void *r = work_vector(BASIS);
     course c = {.task = task};
-    clear(task->x.data);
+    clear(task->c.data);
     copy(task->b.data, r);
     double r_norm = c.b_norm = sqrt(dot(r, r));
     while (goes_on(&c, r_norm)) {
-        gmres_cycle(&c, r_norm, task->x.data);
-        form_residual(task->b.data, task->x.data, r);
+        gmres_cycle(&c, r_norm, task->c.data);
+        form_residual(task->b.data, task->c.data, r);
         r_norm = sqrt(dot(r, r));
     }
     return c.iterations;
@@ -198,74 +198,74 @@ static void upload_sweep(egp_csr a) {
     free(indices);
 }
 
-static const char *prepare(const sparse_job *task) {
+static const char *prepare(const job *task) {
     switch (task->routine) {
-    case SPARSE_SPMV:
-        upload_matrix(task->a, 0);
+    case ROUTINE_SPMV:
+        upload_matrix(task->matrix, 0);
         if (task->variant < SPMV_ALGORITHMS) {
-            plan_spmv(task->variant, task->b.data, task->x.data);
+            plan_spmv(task->variant, task->b.data, task->c.data);
         } else {
-            plan_spmm(task->variant - SPMV_ALGORITHMS, task->b, task->x);
+            plan_spmm(task->variant - SPMV_ALGORITHMS, task->b, task->c);
         }
         break;
-    case SPARSE_SPTRSV:
-        upload_matrix(task->a, 0);
-        plan_spsv(task->triangle, task->b.data, task->x.data);
+    case ROUTINE_SPTRSV:
+        upload_matrix(task->matrix, 0);
+        plan_spsv(task->triangle, task->b.data, task->c.data);
         break;
-    case SPARSE_JACOBI:
-        upload_sweep(task->a);
+    case ROUTINE_JACOBI:
+        upload_sweep(task->matrix);
         plan_spmv(0, work_vector(DIRECTION), work_vector(PRODUCT));
         break;
     default:
-        upload_matrix(task->a,
-                      1 + (task->routine == SPARSE_ILU_GMRES ? BASIS + GMRES_RESTART : PRODUCT));
+        upload_matrix(task->matrix,
+                      1 + (task->routine == ROUTINE_ILU_GMRES ? BASIS + GMRES_RESTART : PRODUCT));
         plan_spmv(0, work_vector(DIRECTION), work_vector(PRODUCT));
         if (task->variant == WITH_FACTORS) {
-            plan_factors(task->routine != SPARSE_ILU_GMRES);
+            plan_factors(task->routine != ROUTINE_ILU_GMRES);
         }
     }
     return problem();
 }
 
-static const char *run(const sparse_job *task, int64_t *iterations) {
+static const char *run(const job *task, int64_t *iterations) {
     *iterations = 0;
     switch (task->routine) {
-    case SPARSE_SPMV:
+    case ROUTINE_SPMV:
         if (task->variant >= SPMV_ALGORITHMS) {
             spmm();
             break;
         }
-        for (int64_t j = 0; j < task->x.cols; j++) {
-            spmv(1, column(task->b, j), 0, column(task->x, j));
+        for (int64_t j = 0; j < task->c.cols; j++) {
+            spmv(1, column(task->b, j), 0, column(task->c, j));
         }
         break;
-    case SPARSE_SPTRSV:
-        spsv(task->b.data, task->x.data);
+    case ROUTINE_SPTRSV:
+        spsv(task->b.data, task->c.data);
         break;
-    case SPARSE_JACOBI:
+    case ROUTINE_JACOBI:
         *iterations = jacobi(task);
         break;
-    case SPARSE_ILU_GMRES:
+    case ROUTINE_ILU_GMRES:
         *iterations = gmres(task);
         break;
     default:
-        for (int64_t j = 0; j < task->x.cols; j++) {
-            if (task->routine == SPARSE_ICCG_BATCH) {
-                set_values(column(task->values, j));
+        for (int64_t j = 0; j < task->c.cols; j++) {
+            if (task->routine == ROUTINE_ICCG_BATCH) {
+                set_values(column(task->a, j));
             }
-            *iterations += cg(task, column(task->b, j), column(task->x, j));
+            *iterations += cg(task, column(task->b, j), column(task->c, j));
         }
     }
     return problem();
 }
 
-const sparse_peer eigenport_sparse_peer = {.name = library_names,
-                                           .memory = EGP_DEVICE,
-                                           .loops_over_systems = true,
-                                           .open = open_libraries,
-                                           .close = close_libraries,
-                                           .variant = variant,
-                                           .prepare = prepare,
-                                           .run = run,
-                                           .synchronize = synchronize,
-                                           .release = release};
+const peer eigenport_peer = {.name = library_names,
+                             .memory = EGP_DEVICE,
+                             .loops = true,
+                             .open = open_libraries,
+                             .close = close_libraries,
+                             .variant = variant,
+                             .prepare = prepare,
+                             .run = run,
+                             .synchronize = synchronize,
+                             .release = release};

@@ -34,10 +34,10 @@ static const char *open_petsc(int device, int threads) {
 
 static void close_petsc(void) {}
 
-static const char *variant(const sparse_job *task) {
-    bool offered = task->routine == SPARSE_SPMV || task->routine == SPARSE_JACOBI ||
-                   task->routine == SPARSE_ICCG || task->routine == SPARSE_ILU_GMRES;
-    if (!offered || task->a.type != EGP_F64) {
+static const char *variant(const job *task) {
+    bool offered = task->routine == ROUTINE_SPMV || task->routine == ROUTINE_JACOBI ||
+                   task->routine == ROUTINE_ICCG || task->routine == ROUTINE_ILU_GMRES;
+    if (!offered || task->matrix.type != EGP_F64) {
         return NULL;
     }
     return task->variant == SERIAL                  ? "serial"
@@ -67,23 +67,23 @@ static void run_workers(int file, int ranks) {
     posix_spawn_file_actions_destroy(&streams);
 }
 
-static sparse_times exchange(const sparse_job *task, parcel *p, int file) {
+static job_times exchange(const job *task, parcel *p, int file) {
     *p = (parcel){*task,
                   {.failure = "its processes did not start or did not finish; see standard error"}};
-    sparse_job shared = unpack(p);
-    egp_csr a = task->a;
-    size_t block_bytes = (size_t)(a.rows * task->x.cols) * sizeof(double);
-    memcpy((void *)shared.a.starts, a.starts, (size_t)(a.rows + 1) * sizeof *a.starts);
-    memcpy((void *)shared.a.columns, a.columns, (size_t)a.entries * sizeof *a.columns);
-    memcpy((void *)shared.a.values, a.values, (size_t)a.entries * sizeof(double));
+    job shared = unpack(p);
+    egp_csr a = task->matrix;
+    size_t block_bytes = (size_t)(a.rows * task->c.cols) * sizeof(double);
+    memcpy((void *)shared.matrix.starts, a.starts, (size_t)(a.rows + 1) * sizeof *a.starts);
+    memcpy((void *)shared.matrix.columns, a.columns, (size_t)a.entries * sizeof *a.columns);
+    memcpy((void *)shared.matrix.values, a.values, (size_t)a.entries * sizeof(double));
     memcpy(shared.b.data, task->b.data, block_bytes);
     run_workers(file, task->variant == SERIAL ? 1 : cores);
-    memcpy(task->x.data, shared.x.data, block_bytes);
+    memcpy(task->c.data, shared.c.data, block_bytes);
     return p->times;
 }
 
-static sparse_times time_job(const sparse_job *task) {
-    sparse_times times = {.failure = ""};
+static job_times time_in_workers(const job *task) {
+    job_times times = {.failure = ""};
     size_t bytes = parcel_bytes(task);
     int file = memfd_create("eigenport-petsc", MFD_CLOEXEC);
     parcel *p = file >= 0 && ftruncate(file, (off_t)bytes) == 0
@@ -99,5 +99,9 @@ static sparse_times time_job(const sparse_job *task) {
     return times;
 }
 
-const sparse_peer eigenport_sparse_peer = {
-    name, EGP_HOST, .open = open_petsc, .close = close_petsc, .variant = variant, .time = time_job};
+const peer eigenport_peer = {name,
+                             EGP_HOST,
+                             .open = open_petsc,
+                             .close = close_petsc,
+                             .variant = variant,
+                             .time = time_in_workers};

@@ -3,30 +3,30 @@
 #ifndef EIGENPORT_TOOLS_PETSC_PARCEL_H
 #define EIGENPORT_TOOLS_PETSC_PARCEL_H
 
-#include "peers/sparse_peer.h"
+#include "peers/peer.h"
 
 typedef struct parcel {
-    sparse_job task; /* its pointers mean nothing here */
-    sparse_times times;
+    job task; /* its pointers mean nothing here */
+    job_times times;
     double numbers[]; /* A's values, B and X, and after them A's starts and columns */
 } parcel;
 
-static inline size_t parcel_bytes(const sparse_job *task) {
-    egp_csr a = task->a;
-    return sizeof(parcel) + (size_t)(a.entries + 2 * a.rows * task->x.cols) * sizeof(double) +
+static inline size_t parcel_bytes(const job *task) {
+    egp_csr a = task->matrix;
+    return sizeof(parcel) + (size_t)(a.entries + 2 * a.rows * task->c.cols) * sizeof(double) +
            (size_t)(a.rows + 1 + a.entries) * sizeof(int32_t);
 }
 
 /* The job, on the parcel's arrays. */
-static inline sparse_job unpack(parcel *p) {
-    sparse_job task = p->task;
-    int64_t block = task.a.rows * task.x.cols;
-    double *b = p->numbers + task.a.entries;
-    task.a.values = p->numbers;
+static inline job unpack(parcel *p) {
+    job task = p->task;
+    int64_t block = task.matrix.rows * task.c.cols;
+    double *b = p->numbers + task.matrix.entries;
+    task.matrix.values = p->numbers;
     task.b.data = b;
-    task.x.data = b + block;
-    task.a.starts = (const int32_t *)(b + 2 * block);
-    task.a.columns = task.a.starts + task.a.rows + 1;
+    task.c.data = b + block;
+    task.matrix.starts = (const int32_t *)(b + 2 * block);
+    task.matrix.columns = task.matrix.starts + task.matrix.rows + 1;
     return task;
 }
 

@@ -51,9 +51,9 @@ static void assemble(egp_csr a) {
     CHECK(PetscFree(starts));
 }
 
-static const char *prepare(const sparse_job *task) {
-    assemble(task->a);
-    if (task->routine != SPARSE_SPMV) {
+static const char *prepare(const job *task) {
+    assemble(task->matrix);
+    if (task->routine != ROUTINE_SPMV) {
         CHECK(KSPCreate(PETSC_COMM_WORLD, &solver));
         CHECK(KSPSetOperators(solver, matrix, matrix));
         CHECK(KSPSetFromOptions(solver));
@@ -63,7 +63,7 @@ static const char *prepare(const sparse_job *task) {
     return NULL;
 }
 
-static const char *solve(const sparse_job *task, int64_t *iterations) {
+static const char *solve(const job *task, int64_t *iterations) {
     KSPConvergedReason reason = KSP_CONVERGED_ITERATING;
     PetscInt count = 0;
     CHECK(KSPSetTolerances(solver, task->tolerance, 0, 1e10, (PetscInt)task->max_iterations));
@@ -71,15 +71,15 @@ static const char *solve(const sparse_job *task, int64_t *iterations) {
     CHECK(KSPGetConvergedReason(solver, &reason));
     CHECK(KSPGetIterationNumber(solver, &count));
     *iterations = count;
-    bool swept = task->routine == SPARSE_JACOBI && reason == KSP_DIVERGED_ITS;
+    bool swept = task->routine == ROUTINE_JACOBI && reason == KSP_DIVERGED_ITS;
     return reason > 0 || swept ? NULL : KSPConvergedReasons[reason];
 }
 
-static const char *run(const sparse_job *task, int64_t *iterations) {
+static const char *run(const job *task, int64_t *iterations) {
     if (solver) {
         return solve(task, iterations);
     }
-    for (int64_t j = 0; j < task->x.cols; j++) {
+    for (int64_t j = 0; j < task->c.cols; j++) {
         CHECK(MatMult(matrix, inputs[j], outputs[j]));
     }
     return NULL;
@@ -91,11 +91,11 @@ static void release(void) {
 }
 
 /* GMRES restarts after 30 steps by default, and with this norm preconditions on the right. */
-static void choose_method(sparse_routine routine) {
-    bool jacobi = routine == SPARSE_JACOBI;
+static void choose_method(routine work) {
+    bool jacobi = work == ROUTINE_JACOBI;
     bool blocks = ranks > 1 && !jacobi;
-    const char *method = jacobi ? KSPRICHARDSON : routine == SPARSE_ICCG ? KSPCG : KSPGMRES;
-    const char *inverse = jacobi ? PCJACOBI : routine == SPARSE_ICCG ? PCICC : PCILU;
+    const char *method = jacobi ? KSPRICHARDSON : work == ROUTINE_ICCG ? KSPCG : KSPGMRES;
+    const char *inverse = jacobi ? PCJACOBI : work == ROUTINE_ICCG ? PCICC : PCILU;
     CHECK(PetscOptionsSetValue(NULL, "-ksp_type", method));
     CHECK(PetscOptionsSetValue(NULL, "-ksp_norm_type", "unpreconditioned"));
     CHECK(PetscOptionsSetValue(NULL, "-pc_type", blocks ? PCBJACOBI : inverse));
@@ -123,24 +123,24 @@ int main(int argc, char **argv) {
         fputs("This program is started by 'eigenport bench --peer'.\n", stderr);
         return EXIT_BAD_INPUT;
     }
-    sparse_job task = unpack(p);
+    job task = unpack(p);
     CHECK(PetscInitializeNoArguments());
     MPI_Comm_rank(PETSC_COMM_WORLD, &rank);
     MPI_Comm_size(PETSC_COMM_WORLD, &ranks);
-    first_row = (PetscInt)(task.a.rows * rank / ranks);
-    rows = (PetscInt)(task.a.rows * (rank + 1) / ranks) - first_row;
+    first_row = (PetscInt)(task.matrix.rows * rank / ranks);
+    rows = (PetscInt)(task.matrix.rows * (rank + 1) / ranks) - first_row;
     inputs = wrap_columns(task.b);
-    outputs = wrap_columns(task.x);
+    outputs = wrap_columns(task.c);
     choose_method(task.routine);
 
-    const sparse_peer side = {
+    const peer side = {
         .prepare = prepare, .run = run, .synchronize = synchronize, .release = release};
-    sparse_times times = time_sparse(&side, task);
+    job_times times = time_job(&side, &task, NULL);
     if (rank == 0) {
         p->times = times;
     }
     release();
-    CHECK(VecDestroyVecs((PetscInt)task.x.cols, &inputs));
-    CHECK(VecDestroyVecs((PetscInt)task.x.cols, &outputs));
+    CHECK(VecDestroyVecs((PetscInt)task.c.cols, &inputs));
+    CHECK(VecDestroyVecs((PetscInt)task.c.cols, &outputs));
     return PetscFinalize();
 }

@@ -1,9 +1,8 @@
-/* Checks what bench has timed. The equation of an operator, or of each pencil in a batch, is
+/* Checks dense results. The equation of an operator, or of each pencil in a batch, is
  * applied to one random vector p, in double precision on the host, which costs no more than reading
  * its matrices. */
 #include "accuracy.h"
 #include "bench/bench.h"
-#include "cli.h"
 #include "generate.h"
 
 #include <stdlib.h>
@@ -160,8 +159,8 @@ static double batch_error(const job *inputs, egp_view w, egp_view x) {
     vector p = {.values = generate(random_matrix(EGP_C64, n, 1, 3))};
     double worst = 0;
 #pragma omp parallel for reduction(max : worst) if (x.rows * x.cols > PARALLEL_FROM)
-    for (int64_t k = 0; k < inputs->pencils; k++) {
-        job one = some_pencils(*inputs, k, 1);
+    for (int64_t k = 0; k < inputs->members; k++) {
+        job one = some_members(*inputs, k, 1);
         worst = worse(
             worst, probed_error(&one, egp_block(w, 0, k, n, 1), egp_block(x, 0, k * n, n, n), p));
     }
@@ -169,30 +168,30 @@ static double batch_error(const job *inputs, egp_view w, egp_view x) {
     return worst;
 }
 
-static egp_status pairs_error(const verifier *v, egp_view w, egp_view x, double *error) {
-    if (v->inputs.pencils) {
-        *error = batch_error(&v->inputs, w, x);
+static egp_status pairs_error(egp_context *ctx, const bench_case *c, egp_view w, egp_view x,
+                              double *error) {
+    if (c->inputs.members) {
+        *error = batch_error(&c->inputs, w, x);
         return EGP_OK;
     }
     accuracy measured;
     egp_status status = measure_accuracy(
-        v->ctx, (pencil){v->inputs.a, v->inputs.b, v->inputs.eig.problem, EGP_LOWER}, w, x,
-        &measured);
+        ctx, (pencil){c->inputs.a, c->inputs.b, c->inputs.eig.problem, EGP_LOWER}, w, x, &measured);
     *error = fmax(measured.residual, measured.orthogonality);
     return status;
 }
 
-static egp_status find_spectrum(verifier *v) {
-    egp_view a = v->inputs.a;
+static egp_status find_spectrum(egp_context *ctx, bench_case *c) {
+    egp_view a = c->inputs.a;
     egp_view x = new_matrix(a.type, a.rows, a.cols);
-    v->spectrum = new_matrix(egp_real_type(a.type), a.rows, v->inputs.c.cols);
-    v->spectrum_error = INFINITY;
-    job task = v->inputs;
-    task.c = v->spectrum;
+    c->reference = new_matrix(egp_real_type(a.type), a.rows, c->inputs.c.cols);
+    c->reference_error = INFINITY;
+    job task = c->inputs;
+    task.c = c->reference;
     task.eig = (egp_eig_options){.problem = task.eig.problem};
-    egp_status status = solve_pencils(v->ctx, &task, x, NULL);
+    egp_status status = solve_pencils(ctx, &task, x, NULL);
     if (status == EGP_OK) {
-        status = pairs_error(v, v->spectrum, x, &v->spectrum_error);
+        status = pairs_error(ctx, c, c->reference, x, &c->reference_error);
     }
     free(x.data);
     return status;
@@ -205,41 +204,26 @@ static bool keeps_to_interval(const job *results) {
             creal(element(results->c, results->count - 1, 0)) <= results->eig.high);
 }
 
-egp_status verify(verifier *v, const job *results, double *error) {
+egp_status dense_error(egp_context *ctx, bench_case *c, const job *results, double *error) {
     if (results->routine != ROUTINE_EIG) {
-        *error = operator_error(&v->inputs, results->c);
+        *error = operator_error(&c->inputs, results->c);
         return EGP_OK;
     }
     if (results->vectors) {
-        egp_status status = pairs_error(v, results->c, results->a, error);
+        egp_status status = pairs_error(ctx, c, results->c, results->a, error);
         *error = keeps_to_interval(results) ? *error : INFINITY;
         return status;
     }
-    egp_status status = v->spectrum.data ? EGP_OK : find_spectrum(v);
+    egp_status status = c->reference.data ? EGP_OK : find_spectrum(ctx, c);
     int64_t n = results->c.rows;
     *error = 0;
     for (int64_t k = 0; k < results->c.cols; k++) {
         *error = worse(*error, value_error(egp_block(results->c, 0, k, n, 1),
-                                           egp_block(v->spectrum, 0, k, n, 1), 0));
+                                           egp_block(c->reference, 0, k, n, 1), 0));
     }
     /* Agreeing with a wrong solve proves nothing. */
-    if (v->spectrum_error > accuracy_bound(results->c.type, results->c.rows)) {
-        *error = fmax(*error, v->spectrum_error);
+    if (c->reference_error > accuracy_bound(results->c.type, results->c.rows)) {
+        *error = fmax(*error, c->reference_error);
     }
     return status;
-}
-
-void free_verifier(verifier *v) {
-    free(v->spectrum.data);
-    free_host_job(v->inputs);
-}
-
-double error_bound(const bench_case *c) {
-    return accuracy_bound(c->type, c->op->batch ? c->n : larger(c->n, c->k));
-}
-
-/* LAPACK finds a subset by inverse iteration, which leaves vectors unorthogonalized at gaps as
- * small as 1e-3 of the norm. A right answer of its own can thus exceed our bound. */
-double peer_error_bound(const bench_case *c) {
-    return (c->op->range != EGP_ALL ? 10 : 1) * error_bound(c);
 }
