@@ -9,6 +9,7 @@
 #include <string.h>
 
 enum {
+    MOST_ARRAYS = 32,
     PENCILS = 5,
     LARGEST_PENCIL = 36,
     SYSTEMS = 2,
@@ -18,10 +19,12 @@ enum {
 };
 
 struct fixture {
-    egp_view a, b, singular_b, w, x;
+    egp_view a, b, singular_b, graded_b, w, x;
     egp_view stack_a, stack_b, bulk;
-    egp_csr k, m;
-    egp_view values, rhs, solutions; /* a column for each system */
+    egp_csr k, ragged_k, m;
+    egp_view rhs, huge_rhs, solutions; /* a column for each system */
+    void *held[MOST_ARRAYS];
+    int held_count;
 
     egp_context *ctx;
     const char *running;
@@ -62,47 +65,64 @@ egp_context *open_tested(void) {
 
 /* ---- Inputs ---- */
 
-static void *zeroed(int64_t count, int64_t size) {
-    void *data = calloc((size_t)count, (size_t)size);
+static void *zeroed(fixture *f, int64_t count, int64_t size) {
+    void *data = f->held[f->held_count++] = calloc((size_t)count, (size_t)size);
     REQUIRE(data, "no memory for the inputs");
     return data;
 }
 
-static egp_view new_matrix(egp_type type, int64_t rows, int64_t cols) {
-    egp_view a = egp_host_matrix(type, rows, cols, NULL, rows);
-    a.data = zeroed(rows * cols, egp_type_size(type));
-    return a;
+static egp_view new_matrix(fixture *f, egp_type type, int64_t rows, int64_t cols) {
+    return egp_host_matrix(type, rows, cols, zeroed(f, rows * cols, egp_type_size(type)), rows);
 }
 
-/* `count` matrices side by side. The last `empty` rows of each lower triangle are zero. */
-static egp_view hermitian(egp_type type, int64_t n, int64_t count, double shift, int64_t empty) {
-    const egp_view a = new_matrix(type, n, n * count);
+/* `count` lower triangles side by side, with their last rows and columns scaled by `grade`. */
+static egp_view hermitian(fixture *f, egp_type type, int64_t n, int64_t count, double shift,
+                          double grade) {
+    enum { GRADED = 3 };
+    const egp_view a = new_matrix(f, type, n, n * count);
     const int64_t parts = egp_is_complex(type) ? 2 : 1;
-    for (int64_t j = 0; j < a.cols; j++) {
-        for (int64_t i = 0; i < parts * (n - empty); i++) {
-            const int64_t at = i + j * parts * n;
-            ((double *)a.data)[at] = sin((double)at * (double)at + shift) +
-                                     (i == parts * (j % n) ? shift * (double)n : 0);
-        }
+    for (int64_t at = 0; at < parts * n * a.cols; at++) {
+        const int64_t i = at / parts % n, j = at / parts / n % n;
+        const double entry =
+            sin((double)at * (double)at + shift) + (i == j ? shift * (double)n : 0);
+        ((double *)a.data)[at] =
+            entry * (i < n - GRADED ? 1 : grade) * (j < n - GRADED ? 1 : grade);
     }
     return a;
 }
 
-/* Seven points on a cube, for each of SYSTEMS. The first diagonal entries are `corner`, which
- * sets the lowest modes apart, so that they converge quickly. */
-static egp_csr stencil(int32_t edge, double corner, double diagonal, double neighbour) {
+static egp_view right_sides(fixture *f, double size) {
+    const egp_view b = new_matrix(f, EGP_F64, f->k.rows, SYSTEMS);
+    for (int64_t i = 0; i < b.rows * b.cols; i++) {
+        ((double *)b.data)[i] = size * sin((double)i);
+    }
+    return b;
+}
+
+/* A low corner, in the first diagonal entries, makes the lowest modes converge quickly. */
+typedef struct weights {
+    double corner, diagonal, neighbour;
+    bool ragged; /* each row ends in a stored zero: out of order, and without a mirror image */
+} weights;
+
+/* Seven points on a cube. The values of further systems follow those of the first. */
+static egp_csr stencil(fixture *f, int32_t edge, weights w) {
     const int32_t n = edge * edge * edge;
     const int32_t offsets[] = {-edge * edge, -edge, -1, 0, 1, edge, edge * edge};
-    int32_t *starts = zeroed(n + 1, sizeof *starts), *columns = zeroed(n, 7 * sizeof *columns);
-    double *values = zeroed(n, sizeof *values * 7 * SYSTEMS);
+    int32_t *starts = zeroed(f, n + 1, sizeof *starts),
+            *columns = zeroed(f, n, 8 * sizeof *columns);
+    double *values = zeroed(f, n, sizeof *values * 8 * SYSTEMS);
     int32_t entries = 0;
     for (int32_t i = 0; i < n; i++) {
         for (int k = 0; k < 7; k++) {
             const int32_t j = i + offsets[k], line = abs(offsets[k]) * edge;
             if (j == i || (j >= 0 && j / line == i / line)) {
                 columns[entries] = j;
-                values[entries++] = j != i ? neighbour : i < MODES ? corner : diagonal;
+                values[entries++] = j != i ? w.neighbour : i < MODES ? w.corner : w.diagonal;
             }
+        }
+        if (w.ragged) {
+            columns[entries++] = i / 2;
         }
         starts[i + 1] = entries;
     }
@@ -116,47 +136,31 @@ fixture *new_fixture(int64_t order) {
     const int64_t n = environment_number("EIGENPORT_TEST_ORDER", order);
     const int64_t small = n < LARGEST_PENCIL ? n : LARGEST_PENCIL;
     const int32_t edge = (int32_t)sqrt((double)n);
-    fixture *f = zeroed(1, sizeof *f);
-    *f = (fixture){.a = hermitian(EGP_C64, n, 1, 0, 0),
-                   .b = hermitian(EGP_C64, n, 1, 2, 0),
-                   .singular_b = hermitian(EGP_C64, n, 1, 2, 3),
-                   .w = new_matrix(EGP_F64, n, PENCILS),
-                   .x = new_matrix(EGP_C64, n, n + small * PENCILS),
-                   .stack_a = hermitian(EGP_F64, small, PENCILS, 0, 0),
-                   .stack_b = hermitian(EGP_F64, small, PENCILS, 2, 0),
-                   .bulk = hermitian(EGP_F64, BULK_ORDER, 1, 0, 0),
-                   .k = stencil(edge, 7, 30, -1),
-                   .m = stencil(edge, 8, 8, 1)};
-    f->values = egp_host_matrix(EGP_F64, f->k.entries, SYSTEMS, f->k.values, f->k.entries);
-    f->rhs = new_matrix(EGP_F64, f->k.rows, SYSTEMS);
-    f->solutions = new_matrix(EGP_F64, f->k.rows, MODES);
-    for (int64_t i = 0; i < f->rhs.rows * SYSTEMS; i++) {
-        ((double *)f->rhs.data)[i] = sin((double)i);
-    }
+    fixture *f = calloc(1, sizeof *f);
+    REQUIRE(f, "no memory for the inputs");
+    f->a = hermitian(f, EGP_C64, n, 1, 0, 1);
+    f->b = hermitian(f, EGP_C64, n, 1, 2, 1);
+    f->singular_b = hermitian(f, EGP_C64, n, 1, 2, 0);
+    f->graded_b = hermitian(f, EGP_C64, n, 1, 2, 1e-10);
+    f->w = new_matrix(f, EGP_F64, n, PENCILS);
+    f->x = new_matrix(f, EGP_C64, n, n + small * PENCILS);
+    f->stack_a = hermitian(f, EGP_F64, small, PENCILS, 0, 1);
+    f->stack_b = hermitian(f, EGP_F64, small, PENCILS, 2, 1);
+    f->bulk = hermitian(f, EGP_F64, BULK_ORDER, 1, 0, 1);
+    f->k = stencil(f, edge, (weights){7, 30, -1, false});
+    f->ragged_k = stencil(f, edge, (weights){7, 30, -1, true});
+    f->m = stencil(f, edge, (weights){8, 8, 1, false});
+    f->rhs = right_sides(f, 1);
+    f->huge_rhs = right_sides(f, 1e250);
+    f->solutions = new_matrix(f, EGP_F64, f->k.rows, MODES);
     return f;
 }
 
 void free_fixture(fixture *f) {
-    const void *const held[] = {f->a.data,
-                                f->b.data,
-                                f->singular_b.data,
-                                f->w.data,
-                                f->x.data,
-                                f->stack_a.data,
-                                f->stack_b.data,
-                                f->k.starts,
-                                f->k.columns,
-                                f->k.values,
-                                f->m.starts,
-                                f->m.columns,
-                                f->m.values,
-                                f->rhs.data,
-                                f->bulk.data,
-                                f->solutions.data,
-                                f};
-    for (size_t i = 0; i < sizeof held / sizeof *held; i++) {
-        free((void *)held[i]);
+    for (int i = 0; i < f->held_count; i++) {
+        free(f->held[i]);
     }
+    free(f);
 }
 
 /* ---- Steps ---- */
@@ -192,12 +196,20 @@ static void digest_pairs(fixture *f, egp_view x, int64_t count) {
     digest(f, columns(x, count));
 }
 
+static egp_view backends_copy(fixture *f, egp_view a) {
+    egp_view copy;
+    CALL(egp_allocate(f->ctx, a.type, a.rows, a.cols, &copy));
+    CALL(egp_transfer(f->ctx, a, copy));
+    return copy;
+}
+
 typedef struct workload {
     const char *name;
     void (*run)(fixture *f, const struct workload *how);
     egp_eig_options eig;
     egp_plan_options plan;
     bool values_only, shares_b;
+    bool awkward; /* a graded pencil; or ragged rows, with a huge b or no M */
 } workload;
 
 static void second_context(fixture *f, const workload *how) {
@@ -213,9 +225,7 @@ static void second_context(fixture *f, const workload *how) {
 /* Enough for a GPU backend to pass it through pinned buffers. */
 static void round_trip(fixture *f, const workload *how) {
     (void)how;
-    egp_view there;
-    CALL(egp_allocate(f->ctx, f->bulk.type, f->bulk.rows, f->bulk.cols, &there));
-    CALL(egp_transfer(f->ctx, f->bulk, there));
+    const egp_view there = backends_copy(f, f->bulk);
     CALL(egp_transfer(f->ctx, there, f->bulk));
     egp_free(f->ctx, there);
     digest(f, f->bulk);
@@ -223,13 +233,14 @@ static void round_trip(fixture *f, const workload *how) {
 
 /* ---- Dense ---- */
 
-/* Dropping needs an A that is zero where B is. */
-static egp_view a_for(const fixture *f, const workload *how) {
-    return how->eig.drop_tolerance > 0 ? f->singular_b : f->a;
+static egp_view b_for(const fixture *f, const workload *how) {
+    const bool singular = how->eig.condense || how->eig.drop_tolerance > 0;
+    return singular ? f->singular_b : how->awkward ? f->graded_b : f->b;
 }
 
-static egp_view b_for(const fixture *f, const workload *how) {
-    return how->eig.condense || how->eig.drop_tolerance > 0 ? f->singular_b : f->b;
+/* Where B is small, A must be so too, unless it is condensed. */
+static egp_view a_for(const fixture *f, const workload *how) {
+    return how->eig.drop_tolerance > 0 || how->awkward ? b_for(f, how) : f->a;
 }
 
 static void eig(fixture *f, const workload *how) {
@@ -239,11 +250,8 @@ static void eig(fixture *f, const workload *how) {
     digest_pairs(f, x, result.count);
 }
 
-/* In the backend's memory. */
 static void eig_in_place(fixture *f, const workload *how) {
-    egp_view a;
-    CALL(egp_allocate(f->ctx, f->a.type, f->a.rows, f->a.cols, &a));
-    CALL(egp_transfer(f->ctx, f->a, a));
+    const egp_view a = backends_copy(f, f->a);
     STEP(egp_eig(f->ctx, a, egp_none(), columns(f->w, 1), a, &how->eig, NULL)) {
         CALL(egp_transfer(f->ctx, f->a, a));
     }
@@ -301,27 +309,45 @@ static void batch(fixture *f, const workload *how) {
 
 /* ---- Sparse ---- */
 
-static egp_view new_values(const fixture *f) {
-    return egp_block(f->values, 0, 1, f->values.rows, 1);
+static egp_csr k_for(const fixture *f, const workload *how) {
+    return how->awkward ? f->ragged_k : f->k;
+}
+
+static egp_view all_values(egp_csr k) {
+    return egp_host_matrix(k.type, k.entries, SYSTEMS, k.values, k.entries);
+}
+
+static egp_view new_values(egp_csr k) {
+    return egp_block(all_values(k), 0, 1, k.entries, 1);
 }
 
 static void product(fixture *f, const workload *how) {
-    (void)how;
     const egp_view y = columns(f->solutions, SYSTEMS);
     egp_plan *plan;
-    CALL(egp_plan_product(f->ctx, f->k, &plan));
-    CALL(egp_set_values(plan, new_values(f)));
+    CALL(egp_plan_product(f->ctx, k_for(f, how), &plan));
+    CALL(egp_set_values(plan, new_values(k_for(f, how))));
     CALL(egp_multiply(plan, 2, f->rhs, 0, y));
     egp_destroy_plan(plan);
     digest(f, y);
 }
 
+/* With the matrix in the backend's memory. */
 static void triangular(fixture *f, const workload *how) {
-    (void)how;
     const egp_view x = columns(f->solutions, SYSTEMS);
     egp_plan *plan;
-    CALL(egp_plan_triangular(f->ctx, f->k, EGP_LOWER, false, &plan));
-    CALL(egp_set_values(plan, new_values(f)));
+    egp_csr k = k_for(f, how);
+    const egp_view starts =
+        backends_copy(f, egp_host_matrix(EGP_I32, k.rows + 1, 1, k.starts, k.rows + 1));
+    const egp_view indices =
+        backends_copy(f, egp_host_matrix(EGP_I32, k.entries, 1, k.columns, k.entries));
+    const egp_view values = backends_copy(f, all_values(k));
+    k = (egp_csr){k.rows,       k.cols,      k.entries, starts.data,
+                  indices.data, values.data, k.type,    values.memory};
+    CALL(egp_plan_triangular(f->ctx, k, EGP_LOWER, false, &plan));
+    CALL(egp_set_values(plan, egp_block(values, 0, 1, k.entries, 1)));
+    egp_free(f->ctx, starts);
+    egp_free(f->ctx, indices);
+    egp_free(f->ctx, values);
     CALL(egp_substitute(plan, f->rhs, x));
     egp_destroy_plan(plan);
     digest(f, x);
@@ -330,12 +356,13 @@ static void triangular(fixture *f, const workload *how) {
 static const egp_solve_options roughly = {.tolerance = 1e-3};
 
 static void solve(fixture *f, const workload *how) {
-    const egp_view b = columns(f->rhs, 1), x = columns(f->solutions, 1);
+    const egp_view b = columns(how->awkward ? f->huge_rhs : f->rhs, 1),
+                   x = columns(f->solutions, 1);
     egp_plan *plan;
-    CALL(egp_plan_solve(f->ctx, f->k, &how->plan, &plan));
+    CALL(egp_plan_solve(f->ctx, k_for(f, how), &how->plan, &plan));
     CALL(egp_precondition(plan, b, x));
     digest(f, x);
-    CALL(egp_set_values(plan, new_values(f)));
+    CALL(egp_set_values(plan, new_values(k_for(f, how))));
     CALL(egp_solve(plan, b, x, &roughly, NULL));
     egp_destroy_plan(plan);
     digest(f, x);
@@ -344,8 +371,8 @@ static void solve(fixture *f, const workload *how) {
 static void solve_many(fixture *f, const workload *how) {
     const egp_view x = columns(f->solutions, SYSTEMS);
     egp_plan *plan;
-    CALL(egp_plan_solve(f->ctx, f->k, &how->plan, &plan));
-    CALL(egp_solve_many(plan, f->values, f->rhs, x, &roughly, NULL));
+    CALL(egp_plan_solve(f->ctx, k_for(f, how), &how->plan, &plan));
+    CALL(egp_solve_many(plan, all_values(k_for(f, how)), f->rhs, x, &roughly, NULL));
     digest(f, x);
     CALL(egp_solve(plan, f->rhs, x, &roughly, NULL));
     egp_destroy_plan(plan);
@@ -356,7 +383,8 @@ static void modes(fixture *f, const workload *how) {
     const egp_modes_options options = {.tolerance = 1e-2,
                                        .preconditioner = how->plan.preconditioner};
     const egp_view w = egp_block(f->w, 0, 0, MODES, 1);
-    CALL(egp_modes(f->ctx, f->k, &f->m, w, f->solutions, &options, NULL));
+    CALL(egp_modes(f->ctx, k_for(f, how), how->awkward ? NULL : &f->m, w, f->solutions, &options,
+                   NULL));
     digest_pairs(f, f->solutions, MODES);
 }
 
@@ -372,6 +400,7 @@ static const workload workloads[] = {
     {"eig interval", eig, .eig = {.range = EGP_INTERVAL, .low = 0, .high = 1}},
     {"eig drop", eig, .eig = {.drop_tolerance = 1e-8}},
     {"eig condense", eig, .eig = {.condense = true}},
+    {"eig graded", eig, .awkward = true},
     {"eig in-place", eig_in_place, .eig = {.overwrite = true, .triangle = EGP_UPPER}},
     {.name = "eig profiled", eig_profiled},
     {.name = "eig replaced", eig_replaced},
@@ -381,8 +410,10 @@ static const workload workloads[] = {
     {"batch one-b", batch, .shares_b = true},
     {"batch two-stage", batch, .eig = {.reduction = EGP_TWO_STAGE}, .shares_b = true},
     {.name = "sparse product", product},
-    {.name = "sparse triangular", triangular},
+    {"sparse triangular", triangular, .awkward = true},
     {"sparse jacobi", solve, .plan = {EGP_JACOBI, .preconditioner = EGP_DIAGONAL}},
+    {"sparse jacobi composed", solve, .plan = {EGP_JACOBI, .unconsolidated = true}},
+    {"sparse ragged", solve, .awkward = true},
     {"sparse cg", solve, .plan = {EGP_CG, .preconditioner = EGP_NO_PRECONDITIONER}},
     {"sparse cg diagonal", solve, .plan = {EGP_CG, .preconditioner = EGP_DIAGONAL}},
     {"sparse iccg", solve, .plan = {EGP_CG, .preconditioner = EGP_IC}},
@@ -395,8 +426,9 @@ static const workload workloads[] = {
      .plan = {EGP_GMRES, .preconditioner = EGP_BLOCK_JACOBI, .subdomains = 2}},
     {"sparse ras", solve, .plan = {EGP_GMRES, .preconditioner = EGP_RAS, .subdomains = 3}},
     {.name = "sparse many", solve_many},
+    {"sparse many ragged", solve_many, .awkward = true},
     {"sparse many ilu", solve_many, .plan = {EGP_GMRES, .preconditioner = EGP_ILU}},
-    {"modes diagonal", modes, .plan = {.preconditioner = EGP_DIAGONAL}},
+    {"modes diagonal", modes, .plan = {.preconditioner = EGP_DIAGONAL}, .awkward = true},
     {"modes ic", modes, .plan = {.preconditioner = EGP_IC}},
     {"modes cholesky", modes, .plan = {.preconditioner = EGP_CHOLESKY}},
 };
