@@ -131,6 +131,7 @@ int modes_command(int argc, char **argv) {
         protect_input(path);
         open_sparse(&files[i], path);
     }
+    require_filled_rows(&files[0]);
     int64_t n = files[0].rows;
     if (files[count - 1].rows != n) {
         fail(EXIT_BAD_INPUT, "K (%s) has order %" PRId64 ", but M (%s) has order %" PRId64,

@@ -172,6 +172,7 @@ static linear_system read_system(const request *r) {
     matrix_file guess;
     protect_input(r->a_path);
     open_sparse(&a, r->a_path);
+    require_filled_rows(&a);
     if (r->b_path) {
         protect_input(r->b_path);
         open_columns(&b, r->b_path, "b", a.rows);

@@ -146,8 +146,9 @@ LINES = "".join(json.dumps(r) + "\n" for r in RESULTS)
         "\n".join(json.dumps({**r, "later": [1]}, indent=2, sort_keys=True) for r in RESULTS),
         LINES.replace('"n": 1000', '"n": 1e3'),
         "# one\r" + LINES.replace("\n", " // two {\n# three\n").strip(),
+        LINES.replace("eig", "EIG").replace("symv", "Symv").replace('"d"', '"D"'),
     ],
-    ids=["crlf", "cr", "blanks", "marks", "array", "pretty", "exponent", "comments"],
+    ids=["crlf", "cr", "blanks", "marks", "array", "pretty", "exponent", "comments", "case"],
 )
 def test_files_as_editors_and_jq_leave_them(text):
     Path("a").write_text(LINES)

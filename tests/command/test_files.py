@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import assert_spectrum, data_file, refused, run, save_pencil, spectrum, values
+from support import TYPES, assert_spectrum, data_file, refused, run, save_pencil, spectrum, values
 
 BANNER = "%%MatrixMarket matrix "
 CLEAN = BANNER + "coordinate real symmetric\n3 3 4\n1 1 2\n2 1 -1.5e0\n3 2 0.25\n3 3 7\n"
@@ -32,6 +32,8 @@ SPELLINGS = {
     "one percent sign": CLEAN[1:],
     "no last newline": CLEAN.rstrip(),
     "D exponents": CLEAN.replace("-1.5e0", "-0.15D+01").replace("0.25", "+25." + "0" * 30 + "d-2"),
+    "Q and bare exponents": CLEAN.replace("-1.5e0", "-15Q-1").replace("0.25", "25.-002"),
+    "comments around the banner": "% made by hand\n" + CLEAN.replace("\n", " % a note\n", 1),
     "upper triangle": CLEAN.replace("2 1 -", "1 2 -"),
     "duplicates": CLEAN.replace("3 3 4", "3 3 5").replace("3 3 7", "3 3 3\n3 3 4"),
     "general": CLEAN.replace("symmetric\n3 3 4", "general\n3 3 6\n1 2 -1.5\n2 3 .25"),
@@ -75,14 +77,23 @@ def test_line_numbers_survive_the_buffer_edge(shift):
 
 
 def test_numbers_are_read_exactly():
-    random = np.random.default_rng(0)
-    words = ["9007199254740993", "9007199254740993.001", "1e23", "8.5e-5", "4.9e-324"]
-    for digits in random.integers(1, 22, 30):
-        mantissa = "".join(map(str, random.integers(1, 10, digits)))
-        words.append(f"-{mantissa[:1]}.{mantissa[1:]}e{random.integers(-30, 30)}")
-    for word in words:
+    for word in "9007199254740993", "9007199254740993.001", "1e23", "4.9e-324", "1.79769e308":
         write(f"{BANNER}array real general\n1 1\n{word}\n")
         assert values(run("eig A.mtx")) == [float(word)]
+
+
+def test_random_numbers_are_read_and_written_as_python_does():
+    """With no residual to reduce, solve writes its guess again."""
+    random = np.random.default_rng(0)
+    n = 100_000
+    x = random.uniform(-10, 10, n) * 10.0 ** random.integers(-99, 99, n)
+    x[::2] = random.uniform(-10, 10, n // 2) * 10.0 ** random.integers(-7, 19, n // 2)
+    words = [f"{v:.{digits}g}" for v, digits in zip(x, random.integers(1, 25, n), strict=True)]
+    write(f"{BANNER}array real general\n{n} 1\n" + "\n".join(words), "x.mtx")
+    ones = "".join(f"{i} {i}\n" for i in range(1, n + 1))
+    write(f"{BANNER}coordinate pattern general\n{n} {n} {n}\n{ones}")
+    run("solve A.mtx x.mtx --guess x.mtx --output y.mtx")
+    assert Path("y.mtx").read_text().split()[7:] == [f"{float(word):.17g}" for word in words]
 
 
 BROKEN = {
@@ -224,6 +235,30 @@ def test_cut_npy(length, pack):
     np.save("A", MATRIX)
     write(pack(Path("A.npy").read_bytes()[:length]), "A.npy")
     refused("eig A.npy", "A.npy", "the file")
+
+
+@pytest.mark.parametrize("letter", "sdcz")
+@pytest.mark.parametrize("order", "CF")
+def test_the_lower_triangle_is_used_and_every_tile_is_checked(letter, order):
+    a = save_pencil(300, letter)[0].astype(TYPES[letter])
+    clean = run("eig A.npy --lowest 2 --vectors X.npy").stdout
+    np.save("A", np.array(a + np.triu(a, 1) * 4 * np.finfo(a.dtype).eps, a.dtype, order=order))
+    assert run("eig A.npy --lowest 2 --vectors Y.npy").stdout == clean
+    assert np.array_equal(np.load("X.npy"), np.load("Y.npy"))
+    for i, j, fault in (299, 0, 1), (70, 63, 1), (256, 299, np.nan), (64, 64, np.inf):
+        flawed = a.copy(order)
+        flawed[i, j] += fault
+        np.save("A", flawed)
+        refused("eig A.npy", f"A({i}, {j}) = ")
+
+
+def test_a_long_npy_is_read_in_slices():
+    n = 750
+    diagonal = np.random.default_rng(0).permutation(n) + 1.0
+    np.save("A", np.diag(diagonal))
+    assert_spectrum(run("eig A.npy"), np.sort(diagonal))
+    write(Path("A.npy").read_bytes() + b" ", "A.npy")
+    refused("eig A.npy", "more data than its header")
 
 
 def test_asymmetry_within_rounding_is_accepted():

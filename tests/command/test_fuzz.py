@@ -50,10 +50,14 @@ def test_target(seeds):
     seconds = os.environ.get("EIGENPORT_FUZZ_SECONDS")
     options = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", "-runs=5000"]
     options += ["-max_len=2048", "-timeout=10", "-malloc_limit_mb=64", "-close_fd_mask=1"]
-    leaks = int(seeds is not results)
+    asan = f"detect_leaks={int(seeds is not results)}"
     done = subprocess.run(
         [os.environ["EIGENPORT_FUZZER"], *options, "-rss_limit_mb=8192", "corpus"],
-        env={**os.environ, "EIGENPORT_FUZZ": seeds.__name__, "ASAN_OPTIONS": f"detect_leaks={leaks}"},
+        env={
+            **os.environ,
+            "EIGENPORT_FUZZ": seeds.__name__,
+            "ASAN_OPTIONS": asan,
+        },
         capture_output=True,
         check=False,
     )

@@ -84,6 +84,12 @@ def test_headers_that_promise_too_much(header, phrase, pack):
         refused(command, phrase, **CAPPED)
 
 
+@pytest.mark.parametrize("command", ["solve A", "modes A --lowest 1"])
+def test_rows_without_entries(command):
+    Path("A").write_text(COORDINATES + "9000000 9000000 1\n1 1 1\n")
+    refused(command, "9000000 rows but only 1 entries", **CAPPED)
+
+
 def test_a_pipe_that_promises_too_much():
     for header, phrase in (
         (BANNER + "array real general\n4000 4000\n1\n", "ends after 1 of its 16000000"),
@@ -98,7 +104,7 @@ def test_a_pipe_that_promises_too_much():
     [
         ("eig A --backend cpu", npy((16384, 16384)), b"\0"),
         ("solve A", COORDINATES + "90000 90000 300000000\n", b"1 1 1\n"),
-        ("solve A", COORDINATES + "100000000 100000000 1\n", b"1 1 1\n"),
+        ("solve A", COORDINATES + "100000000 100000000 100000000\n", b"1 1 1\n"),
     ],
     ids=["dense", "entries", "rows"],
 )

@@ -1,6 +1,7 @@
 """Files read into CSR, which is seen through the inverse that solve finds."""
 
 import gzip
+import json
 
 import numpy as np
 import pytest
@@ -20,6 +21,17 @@ def assert_read_as(path, matrix):
 def test_spellings_give_one_matrix(spelling):
     write(SPELLINGS[spelling])
     assert_read_as("A.mtx", MATRIX)
+
+
+def test_spellings_give_one_matrix_to_modes_and_bench():
+    def outcome(name):
+        write(SPELLINGS[name])
+        line = json.loads(run("bench spmv --matrix A.mtx --repeat 1 --json").stdout)
+        return run("modes A.mtx --lowest 3").stdout, line["entries"], line["error"]
+
+    clean = outcome("clean")
+    for name in "byte-order mark", "CRLF", "comments", "upper case", "D exponents":
+        assert outcome(name) == clean
 
 
 @pytest.mark.parametrize(

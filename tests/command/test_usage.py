@@ -11,6 +11,10 @@ def test_help(command):
     assert run(f"{command} --help").stdout.startswith(f"Usage: eigenport {command}")
 
 
+def test_help_on_a_command():
+    assert run("help solve").stdout == run("solve --help").stdout
+
+
 def test_version():
     assert re.fullmatch(r"eigenport \d+\.\d+\.\d+\n", run("--version").stdout)
 

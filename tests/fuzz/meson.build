@@ -4,10 +4,10 @@ clang = find_program('clang-14', required: get_option('fuzz'))
 fuzzer = []
 if clang.found()
   sources = files('main.c', 'matrix.c', 'number.c', 'results.c')
-  foreach name : ['compare/floors', 'compare/match', 'compare/plots', 'compare/results',
-    'compare/text', 'eig/input', 'formats/matrix_file', 'formats/mm_entries', 'formats/mm_header',
-    'formats/mm_matrix', 'formats/mm_text', 'formats/npy', 'formats/number', 'formats/transpose',
-    'sparse/csr']
+  foreach name : ['compare/floors', 'compare/machines', 'compare/match', 'compare/plots',
+    'compare/results', 'compare/text', 'eig/input', 'formats/matrix_file', 'formats/mm_entries',
+    'formats/mm_header', 'formats/mm_matrix', 'formats/mm_text', 'formats/npy', 'formats/number',
+    'formats/transpose', 'sparse/csr']
     sources += files('../../tools/@0@.c'.format(name))
   endforeach
   rest = [

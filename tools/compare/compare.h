@@ -45,7 +45,7 @@ time_floor stage_floor(const json_t *result, const char *stage, const ceilings *
 int stage_rank(const char *stage);
 enum { STAGE_RANKS = 15 };
 
-/* ---- match.c ---- */
+/* ---- machines.c, match.c ---- */
 
 /* The results from one device in one file. */
 typedef struct machine {
@@ -54,6 +54,7 @@ typedef struct machine {
     json_t *facts; /* each a line of text, by its title */
     ceilings limits;
     size_t failed;
+    unsigned varying; /* a bit for each way to run a case in which its results differ */
 } machine;
 
 typedef struct cell {
@@ -86,11 +87,15 @@ typedef struct comparison {
 } comparison;
 
 void add_file(comparison *c, const char *path);
+void list_facts(machine *m);
+/* Releases the text. */
+void add_fact(machine *m, const char *title, char *text);
+/* A new string: a flag's name, a text, settings as a=1,b=2, or nothing. */
+char *manner_of(const json_t *result, const char *key);
+/* Adds how the result was run, where the machine's results differ in that. */
+void append_manners(char **name, const machine *m, const json_t *result);
 void match_cases(comparison *c);
 
-void *require_allocated(void *data);
-/* A new string, with ? for each control character. */
-char *new_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 static inline bool is_timed(const cell *c) {
     return c->result && !c->failure && c->seconds > 0;
 }
@@ -111,6 +116,12 @@ ratios sum_up(const row *rows, size_t count, int m);
 size_t series_length(const table *cases, size_t first);
 
 /* ---- text.c ---- */
+
+void *require_allocated(void *data);
+/* A new string, with ? for each control character. */
+char *new_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Releases `words`, and adds them to the text if there are any. */
+void append_text(char **text, const char *separator, char *words);
 
 typedef struct figure {
     char text[48];

@@ -103,6 +103,20 @@ static const struct {
     {is_timings, "a list of objects with a name and seconds", {"operators"}},
 };
 
+/* These values are the command's own words, which it takes in any case. */
+static void fold_case(json_t *result) {
+    static const char *const keys[] = {
+        "op", "type", "backend", "reduction", "forced_reduction", "spectrum"};
+    for (int i = 0; i < COUNT_OF(keys); i++) {
+        char *word = require_allocated(strdup(text_at(result, keys[i])));
+        for (char *c = word; *c; c++) {
+            *c = (char)tolower((unsigned char)*c);
+        }
+        json_string_set(json_object_get(result, keys[i]), word);
+        free(word);
+    }
+}
+
 static void check_result(const json_t *result, const char *place) {
     static const char *const required[] = {"op", "device", "type", "n", "seconds"};
     json_t *format = json_object_get(result, "format");
@@ -204,6 +218,7 @@ static void take_value(json_t *results, json_t *value, const char *path, int lin
         json_t *result = array ? json_array_get(value, i) : value;
         char *place = array ? new_text("%s, item %zu of the array at line %d", path, i + 1, line)
                             : new_text("%s, line %d", path, line);
+        fold_case(result);
         check_result(result, place);
         free(place);
         json_array_append(results, result);

@@ -2,6 +2,7 @@
 #include "compare/compare.h"
 
 #include <math.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,6 +11,39 @@ const char ratio_legend[] =
 const char share_legend[] =
     "A share is the least time that the machine's bandwidth (mem) or gemm rate (gemm) allows,\n"
     "over the time taken. Caches and compact sparse formats can take it past 100%.";
+
+void *require_allocated(void *data) {
+    if (!data) {
+        fail(EXIT_UNAVAILABLE, "no memory for the results");
+    }
+    return data;
+}
+
+char *new_text(const char *format, ...) {
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    require_allocated(length < 0 ? NULL : text);
+    for (unsigned char *at = (unsigned char *)text; *at; at++) {
+        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0) { /* the C1 controls, in UTF-8 */
+            at[0] = at[1] = '?';
+        } else if (*at < ' ' || *at == 0x7f) {
+            *at = '?';
+        }
+    }
+    return text;
+}
+
+void append_text(char **text, const char *separator, char *words) {
+    if (*words) {
+        char *longer = new_text("%s%s%s", *text, **text ? separator : "", words);
+        free(*text);
+        *text = longer;
+    }
+    free(words);
+}
 
 figure rounded(double value) {
     figure f;

@@ -48,8 +48,8 @@ bool count_text(matrix_file *file, const text_block *block, int64_t bytes) {
 bool split_line(matrix_file *file, char *line, words *found) {
     *found = (words){.ascii = true};
     if (memchr(line, '\0', (size_t)(next_line(line) - line))) {
-        return refuse(file, "holds a NUL byte, so this is neither a .npy file nor ASCII or UTF-8 "
-                            "text (save UTF-16 as UTF-8)");
+        return refuse(file, "holds a NUL byte, so this is neither a .npy file nor plain text; "
+                            "unpack an archive such as .npz or .tar.gz, and save UTF-16 as UTF-8");
     }
     char *at = line;
     for (bool in_word = false; !is_line_end(*at) && *at != '%'; at++) {

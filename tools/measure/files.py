@@ -22,14 +22,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 scipy: Any = import_module("scipy")
+Array = NDArray[Any]
+Work = Callable[[], object]
 RUNS = 3
 MMREAD = f"SciPy {scipy.__version__} `mmread`"
 random = np.random.default_rng(0)
 
 
-def clock(work: Callable[[], object]) -> float:
+def clock(work: Work) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
@@ -40,9 +43,11 @@ def require(holds: object, case: str) -> None:
         sys.exit(f"wrong result: {case}")
 
 
-def report(case: str, ours: Callable[[], float], peer: str = "", theirs: Any = None) -> None:
+def report(
+    case: str, ours: Callable[[], float], peer: str = "", theirs: Work | None = None
+) -> None:
     line: dict[str, object] = {"case": case, "seconds": min(ours() for _ in range(RUNS))}
-    if peer:
+    if theirs:
         line |= {"peer": peer, "peer_seconds": min(clock(theirs) for _ in range(RUNS))}
     print(json.dumps(line), flush=True)
 
@@ -70,14 +75,14 @@ def packed(path: str) -> str:
     return path + ".gz"
 
 
-def hermitian(n: int, kind: type) -> Any:
+def hermitian(n: int, kind: type) -> Array:
     a = random.standard_normal((n, n, 2)).view(complex)[..., 0]
     a = a if kind is complex else a.real
-    return a + a.conj().T
+    return np.array(a + a.conj().T, order="C")
 
 
-def read_dense(case: str, path: str, a: Any) -> None:
-    squares = np.vdot(a, a).real
+def read_dense(case: str, path: str, a: Array) -> None:
+    squares = np.sum(np.abs(a) ** 2)
 
     def ours() -> float:
         run = Run(f"eig {path} --values-only --profile --backend cpu")
@@ -88,7 +93,7 @@ def read_dense(case: str, path: str, a: Any) -> None:
     report(f"Read {case}, {size_of(path)}", ours, peer, lambda: read(path))
 
 
-def read_sparse(case: str, path: str, x: Any) -> None:
+def read_sparse(case: str, path: str, x: Array) -> None:
     def ours() -> float:
         run = Run(f"solve {path} b.npy --output x.npy --precond jacobi --profile --backend cpu")
         require(np.allclose(np.load("x.npy"), x, rtol=0, atol=1e-4), case)
@@ -135,7 +140,7 @@ def measure_dense() -> None:
         read_dense(f"`.npy` in {order} order", "A.npy", a)
 
 
-def measure_small(line: str, expected: Any) -> None:
+def measure_small(line: str, expected: Array) -> None:
     def ours() -> float:
         run = Run(line)
         require(np.allclose(run.values if run.values.size else np.load("x.npy"), expected), line)
@@ -146,7 +151,7 @@ def measure_small(line: str, expected: Any) -> None:
 
 def main() -> None:
     if tuple(map(int, scipy.__version__.split(".")[:2])) < (1, 12):
-        print("SciPy's mmread is a fair peer only from 1.12 on", file=sys.stderr)
+        sys.exit("SciPy's mmread is a fair peer only from 1.12 on")
     for module in "io", "linalg", "sparse":
         import_module(f"scipy.{module}")
     measure_sparse()
@@ -154,7 +159,7 @@ def main() -> None:
     Run("gen laplace K.mtx M.mtx --n 5")
     spectrum = scipy.linalg.eigvalsh(*(scipy.io.mmread(f"{m}.mtx").toarray() for m in "KM"))
     measure_small("eig K.mtx M.mtx --vectors X.npy", spectrum)
-    measure_small("solve K.mtx --output x.npy", 1)
+    measure_small("solve K.mtx --output x.npy", np.ones(125))
     measure_small("modes K.mtx M.mtx --lowest 5", spectrum[:5])
 
 

@@ -15,6 +15,8 @@
 
 /* Reads the header of a real square matrix. */
 void open_sparse(matrix_file *file, const char *path);
+/* Refuses a header whose rows are mostly empty, which would cost time and memory for nothing. */
+void require_filled_rows(const matrix_file *file);
 /* Reads and closes the file, whose matrix must be finite and in the type's range. */
 egp_csr read_sparse(matrix_file *file, const char *name, egp_type type);
 /* The same two for real columns of n rows, which may be a 1-D .npy. */

@@ -29,6 +29,15 @@ void open_sparse(matrix_file *file, const char *path) {
     require_memory(matrix_bytes(EGP_F64, file->rows, 8), path);
 }
 
+void require_filled_rows(const matrix_file *file) {
+    enum { SPARE_ROWS = 1 << 20 };
+    if (!file->is_npy && (file->rows - SPARE_ROWS + 1) / 2 > file->mm.entries) {
+        fail(EXIT_BAD_INPUT,
+             "%s: declares %" PRId64 " rows but only %" PRId64 " entries, so it is singular",
+             file->path, file->rows, file->mm.entries);
+    }
+}
+
 egp_csr read_sparse(matrix_file *file, const char *name, egp_type type) {
     egp_csr a;
     require_read(file, read_csr(file, &a));
