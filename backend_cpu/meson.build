@@ -36,6 +36,7 @@ real_sources = ['iccg_typed.c', 'spmv_typed.c', 'sptrsv_typed.c', 'vectors_typed
 kernel_sources = files(
   'kernels/chase.c',
   'kernels/elementwise.c',
+  'kernels/gemv.c',
   'kernels/product.c',
   'kernels/reflectors.c',
   'kernels/triangular.c',

@@ -36,6 +36,10 @@ enum {
     LEAST_PANEL_THREADS = 4, /* fewer do not pay for a barrier in each column */
     ANY_SIZE_THREADS = 16,   /* more threads need a matrix beside which their scratch is small */
 
+    NARROW_GEMV_UP_TO = 128, /* columns */
+    GEMV_RUN = 2048,
+    GEMV_ROWS_PER_THREAD = 4096,
+
     UNBLOCKED_UP_TO = 900, /* order that tridiagonalize takes */
 
     /* Where BLAS has the products, the chase and its way back are slow beside them. */

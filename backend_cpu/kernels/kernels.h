@@ -8,6 +8,7 @@
 #define KERNEL(name) TYPED(PASTE(egp_##name, _, BUILD))
 #define DECLARE_KERNEL(name) __typeof__(egp_##name) KERNEL(name)
 
+DECLARE_KERNEL(gemv);
 DECLARE_KERNEL(gemm);
 DECLARE_KERNEL(symm);
 DECLARE_KERNEL(syrk);
