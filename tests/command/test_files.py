@@ -245,7 +245,7 @@ def test_the_lower_triangle_is_used_and_every_tile_is_checked(letter, order):
     np.save("A", np.array(a + np.triu(a, 1) * 4 * np.finfo(a.dtype).eps, a.dtype, order=order))
     assert run("eig A.npy --lowest 2 --vectors Y.npy").stdout == clean
     assert np.array_equal(np.load("X.npy"), np.load("Y.npy"))
-    for i, j, fault in (299, 0, 1), (70, 63, 1), (256, 299, np.nan), (64, 64, np.inf):
+    for i, j, fault in (299, 0, 1), (130, 127, 1), (256, 299, np.nan), (128, 128, np.inf):
         flawed = a.copy(order)
         flawed[i, j] += fault
         np.save("A", flawed)

@@ -4,7 +4,7 @@
 
 #include "element.h"
 
-enum { TILE = 64 };
+enum { TILE = 128 };
 
 /* Room for TILE × TILE elements of any type. The odd length spreads a row over the cache. */
 typedef struct tile {
