@@ -70,8 +70,9 @@ static void compare_sparse(const char *path, egp_view dense) {
 
 /* `part` holds the last members of a. */
 static void compare_dense(egp_view a, egp_view part) {
-    assert(!part.batch || memcmp(egp_member(a, a.batch - part.batch).data, part.data,
-                                 (size_t)matrix_bytes(a.type, a.rows, a.cols * part.batch)) == 0);
+    assert(!a.data || !part.data ||
+           memcmp(egp_member(a, a.batch - part.batch).data, part.data,
+                  (size_t)matrix_bytes(a.type, a.rows, a.cols * part.batch)) == 0);
     free(part.data);
 }
 

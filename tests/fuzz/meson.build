@@ -1,9 +1,12 @@
 # libFuzzer comes with Clang, whatever compiles the rest. The readers are compiled again with its
 # instruments and without threads, and what else they call comes from the command's own objects.
+sources = files('main.c', 'matrix.c', 'number.c', 'results.c')
+# Only so that clang-tidy finds their flags.
+static_library('fuzz', sources, dependencies: command_dependencies, build_by_default: false)
+
 clang = find_program('clang-14', required: get_option('fuzz'))
 fuzzer = []
 if clang.found()
-  sources = files('main.c', 'matrix.c', 'number.c', 'results.c')
   foreach name : ['compare/floors', 'compare/machines', 'compare/match', 'compare/plots',
     'compare/results', 'compare/text', 'eig/input', 'formats/matrix_file', 'formats/mm_entries',
     'formats/mm_header', 'formats/mm_matrix', 'formats/mm_text', 'formats/npy', 'formats/number',

@@ -29,9 +29,10 @@ egp_view transposed_tile(egp_view a, int64_t row, int64_t col, tile *room) {
 }
 
 static void put_tile(egp_view t, egp_view a, int64_t row, int64_t col) {
+    const int64_t size = egp_type_size(t.type);
     for (int64_t j = 0; j < t.cols; j++) {
-        memcpy(egp_block(a, row, col + j, 0, 0).data, egp_block(t, 0, j, 0, 0).data,
-               (size_t)(t.rows * egp_type_size(t.type)));
+        memcpy((char *)a.data + (row + (col + j) * a.ld) * size, (char *)t.data + j * t.ld * size,
+               (size_t)(t.rows * size));
     }
 }
 
@@ -46,8 +47,8 @@ void transpose_into(egp_view a, egp_view t) {
 
 void transpose_in_place(egp_view a) {
     int64_t bands = (a.rows + TILE - 1) / TILE;
-    int64_t run = PARALLEL_FROM / (a.rows * a.rows + 1) + 1;
-#pragma omp parallel for schedule(dynamic, run) if (a.batch * a.rows * a.rows > PARALLEL_FROM)
+#pragma omp parallel for schedule(dynamic, PARALLEL_FROM / (a.rows * a.rows + 1) +                 \
+                                               1) if (a.batch * a.rows * a.rows > PARALLEL_FROM)
     for (int64_t k = 0; k < a.batch * bands; k++) {
         egp_view member = egp_member(a, k / bands);
         int64_t j = k % bands * TILE;
