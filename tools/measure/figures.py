@@ -169,7 +169,14 @@ def gaps(options: argparse.Namespace) -> bool:
 
 def standard(options: argparse.Namespace) -> bool:
     names = places(options.eigenport, options.backend)
-    return all_passed(run_all(groups.standard(options.order), names, {}))
+    passed = True
+    for command in groups.standard(options.order):
+        try:
+            passed &= all_passed(run_all([command], names, {}))
+        except Unfinished as cause:  # on a new card, the other cases are still worth having
+            say(str(cause))
+            passed = False
+    return passed
 
 
 def group_list(text: str) -> list[str]:
