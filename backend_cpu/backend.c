@@ -192,6 +192,7 @@ egp_status egp_open_cpu(egp_context *ctx, const egp_context_options *options,
     static const char *const names[] = {"portable", "AVX2", "AVX-512"};
     const kernel_build build = options->portable_kernels ? PORTABLE_BUILD : egp_kernel_build(0);
     name_libraries(&backend->info, names[build]);
+    backend->solve_small = egp_cpu_solve_small;
     backend->tuning.vector_bits = 128 << build;
     /* On any other processor, BLAS is likely to know better. */
     if (build == PORTABLE_BUILD && !options->portable_kernels) {

@@ -7,6 +7,14 @@
 #define DECLARE_TABLES(name) extern const egp_operators name##_s, name##_d, name##_c, name##_z
 #define TABLES(name)                                                                               \
     { [EGP_F32] = &name##_s, [EGP_F64] = &name##_d, [EGP_C32] = &name##_c, [EGP_C64] = &name##_z }
+/* In the order of kernel_build. */
+#ifdef __x86_64__
+#define BUILDS(name)                                                                               \
+    { TABLES(name##_portable), TABLES(name##_avx2), TABLES(name##_avx512) }
+#else
+#define BUILDS(name)                                                                               \
+    { TABLES(name##_portable) }
+#endif
 
 DECLARE_TABLES(egp_reference_operators);
 DECLARE_TABLES(egp_blas_operators);
@@ -15,13 +23,7 @@ DECLARE_TABLES(egp_operators_avx2);
 DECLARE_TABLES(egp_operators_avx512);
 
 static const egp_operators *built(egp_context *ctx, egp_type type) {
-    static const egp_operators *const builds[][4] = {
-        [PORTABLE_BUILD] = TABLES(egp_operators_portable),
-#ifdef __x86_64__
-        [AVX2_BUILD] = TABLES(egp_operators_avx2),
-        [AVX512_BUILD] = TABLES(egp_operators_avx512),
-#endif
-    };
+    static const egp_operators *const builds[][4] = BUILDS(egp_operators);
     return builds[egp_kernel_build(egp_current_tuning(ctx)->vector_bits)][type];
 }
 
@@ -139,7 +141,7 @@ static egp_status chase_back(egp_context *ctx, egp_view a, egp_view x) {
 
 static egp_status solve_leaves(egp_context *ctx, egp_view d, egp_view e, egp_view q,
                                egp_view info) {
-    return built(ctx, q.type)->solve_leaves(ctx, d, e, q, info);
+    return built(ctx, d.type)->solve_leaves(ctx, d, e, q, info);
 }
 
 static egp_status deflate(egp_context *ctx, int64_t width, egp_view d, egp_view e, egp_view top,
@@ -208,6 +210,21 @@ static egp_status iccg(egp_context *ctx, const egp_cpjds *a, egp_burst burst, eg
                        egp_view r, egp_view x, egp_view work, egp_view progress, egp_view history) {
     return BY_REAL_TYPE(iccg, x.type)(ctx, a, burst, b_squares, r, x, work, progress, history);
 }
+
+#if !IS_REFERENCE
+#define DECLARE_SOLVERS(name) small_solver name##_s, name##_d, name##_c, name##_z
+DECLARE_SOLVERS(egp_solve_small_portable);
+DECLARE_SOLVERS(egp_solve_small_avx2);
+DECLARE_SOLVERS(egp_solve_small_avx512);
+
+void egp_cpu_solve_small(egp_context *ctx, const egp_small_pencils *job, egp_eig_result *results) {
+    static small_solver *const builds[][4] = BUILDS(egp_solve_small);
+    const egp_type type = job->a.batch ? job->a.type : job->b.type;
+    const kernel_build widest = egp_kernel_build(egp_current_tuning(ctx)->vector_bits);
+    /* A lone pencil gains nothing from more lanes, and they would crowd the cache. */
+    builds[egp_in_batch(ctx) ? widest : at_most(widest, AVX2_BUILD)][type](ctx, job, results);
+}
+#endif
 
 const egp_operators TABLE() = {
     .axpby = axpby,

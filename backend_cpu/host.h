@@ -15,6 +15,9 @@ egp_backend_opener egp_open_cpu, egp_open_reference;
  * None of those takes scratch. */
 extern const egp_operators egp_cpu_operators, egp_reference_operators;
 
+typedef void small_solver(egp_context *ctx, const egp_small_pencils *job, egp_eig_result *results);
+small_solver egp_cpu_solve_small;
+
 /* The builds of kernels/, by the width of their vectors. */
 typedef enum kernel_build { PORTABLE_BUILD, AVX2_BUILD, AVX512_BUILD } kernel_build;
 

@@ -39,11 +39,17 @@ kernel_sources = files(
   'kernels/gemv.c',
   'kernels/product.c',
   'kernels/reflectors.c',
+  'kernels/small_pencils.c',
   'kernels/triangular.c',
 )
 more_kernel_sources = {
   'F32': files('kernels/divide_conquer.c'),
-  'F64': files('kernels/bisection.c', 'kernels/divide_conquer.c', 'kernels/secular.c'),
+  'F64': files(
+    'kernels/bisection.c',
+    'kernels/divide_conquer.c',
+    'kernels/leaves.c',
+    'kernels/secular.c',
+  ),
 }
 
 # egp_kernel_build chooses among these at run time.

@@ -9,8 +9,9 @@ static const egp_tuning host_tuning = {
     .cholesky_leaf = 64,
     .standard_form_leaf = 128,
     .tridiagonal_block = 32,
-    .leaf_width = 12,
+    .leaf_width = 16,
     .back_transform_block = 128,
+    .small_eig_up_to = 32,
     .batch_up_to = 1024,
     .batch_block = 128,
     .two_stage_values_from = 500,
@@ -39,6 +40,11 @@ enum {
     NARROW_GEMV_UP_TO = 128, /* columns */
     GEMV_RUN = 2048,
     GEMV_ROWS_PER_THREAD = 4096,
+
+    /* Orders that solve_small takes. A lone pencil has the use of one lane only. */
+    LARGEST_IN_LANES = 44,
+    LONE_PENCIL_UP_TO = 19, /* these two by a quarter less for complex types */
+    LONE_MATRIX_UP_TO = 14,
 
     UNBLOCKED_UP_TO = 900, /* order that tridiagonalize takes */
 

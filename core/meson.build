@@ -40,6 +40,7 @@ core_sources = files(
   'dense/look_ahead.c',
   'dense/operators.c',
   'dense/scaling.c',
+  'dense/small.c',
   'dense/spectrum.c',
   'dense/standard_form.c',
   'dense/standard_problem.c',

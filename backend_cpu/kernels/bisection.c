@@ -15,10 +15,6 @@ typedef struct tridiagonal {
     double scale, epsilon;
 } tridiagonal;
 
-INLINE vec magnitudes(vec x) {
-    return (vec)((ivec)x & INT64_MAX);
-}
-
 /* How many eigenvalues are above x: the changes of sign along the minors of x I − T. A last minor
  * of 0 is no change; for any other the sign does not matter. */
 INLINE void count_above(const tridiagonal *t, int chains, const vec x[CHAINS], ivec above[CHAINS]) {
@@ -56,8 +52,9 @@ INLINE void bisect(const tridiagonal *t, int chains, int64_t first, double *valu
     UNROLLED for (int c = 0; c < chains; c++) {
         high[c] = (vec){0} + 1;
     }
-    for (int halvings = 0; ldexp(SMALLER, -halvings) >= t->epsilon / 2; halvings++) {
-        const double step = ldexp(1, -halvings);
+    double step = 2;
+    while (SMALLER * step >= t->epsilon) {
+        step /= 2;
         ivec above[CHAINS], unsettled = {0};
         UNROLLED for (int c = 0; c < chains; c++) {
             middle[c] = high[c] - step;
@@ -69,7 +66,7 @@ INLINE void bisect(const tridiagonal *t, int chains, int64_t first, double *valu
             high[c] = choose(open & (t->n - above[c] > index), middle[c], high[c]);
             unsettled |= open;
         }
-        if (total((inner){.re = choose(unsettled, (vec){0} + 1, (vec){0})}) == 0) {
+        if (!any(unsettled)) {
             break;
         }
     }

@@ -1,41 +1,6 @@
 /* Parallel loops around the shared arithmetic in core/scalar. No result depends on the threads. */
 #include "merging.h"
 
-#include "scalar/leaf.h"
-
-enum { WIDTH = VECTOR_BYTES / sizeof(double) };
-
-static void solve_some_leaves(egp_view d, egp_view e, egp_view q, egp_view info, span leaves) {
-    for (int64_t start = leaves.first; start < leaves.end; start += q.rows) {
-        egp_leaf leaf;
-        _Alignas(CACHE_LINE) double vectors[EGP_MAX_LEAF_WIDTH * EGP_MAX_LEAF_WIDTH];
-        egp_leaf_load(&leaf, d.data, e.data, d.rows, start, q.rows);
-        const int size = leaf.size, rows = (int)round_up(size, WIDTH);
-        memset(vectors, 0, sizeof(double) * size * rows);
-        for (int i = 0; i < size; i++) {
-            vectors[i * rows + i] = 1;
-        }
-        if (!egp_leaf_solve(&leaf, vectors, rows)) {
-            report_failure(info);
-        }
-        for (int j = 0; j < size; j++) {
-            const int64_t column = start + egp_leaf_rank(&leaf, j);
-            ((double *)d.data)[column] = leaf.d[j];
-            for (int i = 0; i < q.rows; i++) {
-                AT(q, i, column) = i < size ? (real)vectors[j * rows + i] : 0;
-            }
-        }
-    }
-}
-
-egp_status KERNEL(solve_leaves)(egp_context *ctx, egp_view d, egp_view e, egp_view q,
-                                egp_view info) {
-    (void)ctx;
-    ON_THREADS(threads_if(d.rows >= LEAF_ROWS_FOR_THREADS),
-               solve_some_leaves(d, e, q, info, share(d.rows, q.rows, rank, ranks)))
-    return EGP_OK;
-}
-
 egp_status KERNEL(deflate)(egp_context *ctx, int64_t width, egp_view d, egp_view e, egp_view top,
                            egp_view bottom, egp_view merge, egp_view info) {
     (void)ctx;

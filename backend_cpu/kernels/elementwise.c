@@ -113,11 +113,6 @@ static egp_status mirror(egp_context *ctx, egp_triangle triangle, double alpha, 
     return on_columns(mirror_columns, c, &(operands){a, c, .alpha = alpha, .triangle = triangle});
 }
 
-/* Without their signs, numbers are in the order of their bits, and NaN comes last. */
-INLINE ivec larger_bits(ivec x, ivec y) {
-    return (ivec)choose(x > y, (vec)x, (vec)y);
-}
-
 static void bound_columns(const operands *op, int64_t left, int64_t end) {
     const ivec magnitude = ~(ivec)(-(vec){0});
     for (int64_t j = left; j < end; j++) {
@@ -185,11 +180,11 @@ const egp_operators KERNEL(operators) = {
     .chase = KERNEL(chase),
     .chase_back = KERNEL(chase_back),
 #if defined(SCALAR_F32) || defined(SCALAR_F64)
-    .solve_leaves = KERNEL(solve_leaves),
     .deflate = KERNEL(deflate),
     .merge_vectors = KERNEL(merge_vectors),
 #endif
 #ifdef SCALAR_F64
+    .solve_leaves = KERNEL(solve_leaves),
     .secular = KERNEL(secular),
     .tridiagonal_values = KERNEL(tridiagonal_values),
 #endif

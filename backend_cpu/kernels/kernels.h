@@ -25,6 +25,7 @@ DECLARE_KERNEL(deflate);
 DECLARE_KERNEL(secular);
 DECLARE_KERNEL(merge_vectors);
 DECLARE_KERNEL(tridiagonal_values);
+small_solver KERNEL(solve_small);
 
 /* ---- Threads ---- */
 

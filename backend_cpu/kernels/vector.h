@@ -19,6 +19,10 @@
 typedef real vec __attribute__((vector_size(VECTOR_BYTES)));
 typedef vec unaligned_vec __attribute__((aligned(sizeof(real)), may_alias));
 typedef real_bits ivec __attribute__((vector_size(VECTOR_BYTES)));
+typedef float words __attribute__((vector_size(VECTOR_BYTES)));
+
+#define ZERO ((vec){0})
+#define ONE (ZERO + 1)
 
 enum {
     PARTS = 1 + IS_COMPLEX,
@@ -78,6 +82,18 @@ INLINE vec choose(ivec which, vec yes, vec no) {
     return (vec)(((ivec)yes & which) | ((ivec)no & ~which));
 }
 
+INLINE bool any(ivec which) {
+    typedef int bits __attribute__((vector_size(VECTOR_BYTES)));
+    const bits x = (bits)which;
+#if VECTOR_BYTES == 64
+    return __builtin_ia32_cvtd2mask512(x);
+#elif VECTOR_BYTES == 32
+    return __builtin_ia32_movmskps256((words)x);
+#else
+    return x[0] | x[1] | x[2] | x[3];
+#endif
+}
+
 /* Zeroes the lanes up to and with `lane`. */
 INLINE vec after_lane(int lane, vec x) {
     return (vec)((ivec)x & (places() >= ((real_bits)lane + 1) * PARTS));
@@ -109,8 +125,6 @@ INLINE void store(scalar *to, vec x) {
 
 /* These two touch only the lanes from `first` to before `end`, which may lie outside the vector. */
 #if VECTOR_BYTES == 64
-typedef float words __attribute__((vector_size(VECTOR_BYTES)));
-
 INLINE uint16_t word_mask(int64_t first, int64_t end) {
     const int64_t low = at_most(at_least(first, 0), LANES), high = at_most(at_least(end, 0), LANES);
     return (uint16_t)(~0U << low * (16 / LANES) & ~(~0U << high * (16 / LANES)));
@@ -149,7 +163,42 @@ static inline void store_lanes(scalar *to, int64_t first, int64_t end, vec x) {
 }
 #endif
 
-/* ---- Arithmetic ---- */
+/* `count` reals, `stride` apart, and then the first again. */
+INLINE vec gather_lanes(const real *from, int64_t stride, int64_t count) {
+    vec x = *from - (vec){0};
+    if (count > 1) {
+        UNROLLED for (int i = 1; i < REALS; i++) {
+            x[i] = from[i < count ? i * stride : 0];
+        }
+    }
+    return x;
+}
+
+/* ---- Arithmetic on reals ---- */
+
+INLINE vec magnitudes(vec x) {
+    return (vec)((ivec)x & ~(ivec)(-(vec){0}));
+}
+
+/* For x >= 0. */
+INLINE vec with_sign(vec x, vec sign) {
+    return (vec)((ivec)x | ((ivec)sign & (ivec)(-(vec){0})));
+}
+
+/* Without their signs, numbers are in the order of their bits, and NaN comes last. */
+INLINE ivec larger_bits(ivec x, ivec y) {
+    return (ivec)choose(x > y, (vec)x, (vec)y);
+}
+
+INLINE vec roots(vec x) {
+    vec y;
+    UNROLLED for (int i = 0; i < REALS; i++) {
+        y[i] = _Generic(x[0], float : sqrtf, default : sqrt)(x[i]);
+    }
+    return y;
+}
+
+/* ---- Arithmetic on scalars ---- */
 
 INLINE vec conjugates(vec x) {
     return IS_COMPLEX ? (vec)((ivec)x ^ ((ivec)(-(vec){0}) & -(places() & 1))) : x;

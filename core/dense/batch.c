@@ -4,16 +4,14 @@
 
 #include <omp.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define BIT EGP_OPERATOR_BIT
 #define REFUSE(...) egp_fail(ctx, EGP_INVALID_ARGUMENT, "egp_eig_batch: " __VA_ARGS__)
 
 /* The failure to report: the first pencil's, unless there is one of the device or the memory. */
 typedef struct failure {
-    egp_status status;
+    egp_failure cause;
     int64_t pencil;
-    char message[sizeof((egp_context *)0)->message];
 } failure;
 
 static bool is_fatal(egp_status status) {
@@ -25,11 +23,9 @@ static void note(failure *kept, const egp_context *ctx, int64_t pencil) {
         return;
     }
 #pragma omp critical(egp_batch_failure)
-    if (kept->status == EGP_OK ||
-        (!is_fatal(kept->status) && (is_fatal(ctx->status) || pencil < kept->pencil))) {
-        kept->status = ctx->status;
-        kept->pencil = pencil;
-        memcpy(kept->message, ctx->message, sizeof kept->message);
+    if (kept->cause.status == EGP_OK ||
+        (!is_fatal(kept->cause.status) && (is_fatal(ctx->status) || pencil < kept->pencil))) {
+        *kept = (failure){egp_failure_of(ctx), pencil};
     }
 }
 
@@ -52,6 +48,12 @@ static void solve_one(egp_context *ctx, const egp_eig_problem *batch, const egp_
 }
 
 /* ---- On the host ---- */
+
+enum {
+    MOST_LANES = 16,              /* small pencils that a backend may solve for the price of one */
+    TURNS = 32,                   /* in which a thread takes its share of a large batch */
+    LEAST_SHARED_CUBES = 1 << 13, /* of n + 2, over small pencils; less does not pay for threads */
+};
 
 static void hire_workers(egp_context *ctx, int count) {
     if (count <= ctx->worker_count) {
@@ -88,38 +90,69 @@ static void share_memory(egp_context *ctx, int threads) {
     }
 }
 
-static void solve_on_threads(egp_context *ctx, const egp_eig_problem *batch,
-                             const egp_b_factor *shared, egp_eig_result *results, failure *kept) {
-    const egp_eig_problem one = egp_some_pencils(batch, 0, 1);
+/* The pencils from `first`: together if they are small, and then one by one those that are left. */
+static void solve_some(egp_context *ctx, const egp_eig_problem *batch, const egp_b_factor *shared,
+                       int64_t first, int64_t count, egp_eig_result *results, failure *kept) {
+    const egp_eig_problem some = egp_some_pencils(batch, first, count);
+    egp_enter(ctx);
+    ctx->pencils = count;
+    egp_solve_whole(ctx, &some, NULL, results + first);
+    egp_leave(ctx);
+    for (int64_t k = first; k < first + count; k++) {
+        if (results[k].status == EGP_DECLINED) {
+            solve_one(ctx, batch, shared, k, results, kept);
+        }
+    }
+}
+
+/* Returns how many of the wanted workers are ready. */
+static int prepare_workers(egp_context *ctx, const egp_eig_problem *batch, int64_t wanted) {
     size_t bytes = 0;
-    egp_eig_workspace(ctx, one.a, one.b, one.w, one.x, &one.options, &bytes);
-    const size_t most = egp_min(omp_get_max_threads(), batch->a.batch);
-    const size_t fit = ctx->memory_limit && bytes ? ctx->memory_limit / bytes : most;
-    const int threads = (int)egp_max((int64_t)(fit < most ? fit : most), 1);
+    if (ctx->memory_limit) {
+        const egp_eig_problem one = egp_some_pencils(batch, 0, 1);
+        egp_eig_workspace(ctx, one.a, one.b, one.w, one.x, &one.options, &bytes);
+    }
+    const size_t fit = bytes ? ctx->memory_limit / bytes : SIZE_MAX;
+    const int threads = fit < (size_t)wanted ? (int)egp_max((int64_t)fit, 1) : (int)wanted;
     egp_enter(ctx);
     hire_workers(ctx, threads);
     if (ctx->memory_limit) {
         share_memory(ctx, threads);
     }
-    egp_leave(ctx);
-    note(kept, ctx, 0);
-    if (kept->status != EGP_OK) {
+    return egp_leave(ctx) == EGP_OK ? threads : 0;
+}
+
+static void solve_on_threads(egp_context *ctx, const egp_eig_problem *batch,
+                             const egp_b_factor *shared, egp_eig_result *results, failure *kept) {
+    const int64_t count = batch->a.batch, side = batch->a.rows + 2;
+    const bool whole = egp_solves_whole(ctx, batch);
+    if (whole && count <= LEAST_SHARED_CUBES / (side * side * side)) {
+        solve_some(ctx, batch, shared, 0, count, results, kept);
         return;
     }
-#pragma omp parallel num_threads(threads)
-    {
+    const int threads = prepare_workers(ctx, batch, egp_min(omp_get_max_threads(), count));
+    note(kept, ctx, 0);
+    if (threads == 0) {
+        return;
+    }
+    const int64_t unit = whole ? MOST_LANES : 1;
+    const int64_t step =
+        egp_min(egp_ceil_div(count, unit * TURNS * threads) * unit, egp_ceil_div(count, threads));
+    _Atomic int64_t taken = 0;
+    /* A whole team, since GCC's runtime ends the threads that a smaller one leaves out. */
+#pragma omp parallel if (threads > 1)
+    if (omp_get_thread_num() < threads) {
+        const int64_t team = egp_min(omp_get_num_threads(), threads);
         egp_context *worker = ctx->workers[omp_get_thread_num()];
         worker->backend.tuning = ctx->backend.tuning;
         egp_reset_profile(worker, ctx->profile.timed);
         omp_set_num_threads(1);
-        /* Each thread is sure of one pencil, so that none first allocates in a later call. */
-        solve_one(worker, batch, shared, omp_get_thread_num(), results, kept);
-#pragma omp for schedule(guided)
-        for (int64_t k = omp_get_num_threads(); k < batch->a.batch; k++) {
-            solve_one(worker, batch, shared, k, results, kept);
+        /* Each thread is sure of its first turn, so that none first allocates in a later call. */
+        for (int64_t k = omp_get_thread_num() * step; k < count; k = (team + taken++) * step) {
+            solve_some(worker, batch, shared, k, egp_min(step, count - k), results, kept);
         }
 #pragma omp critical(egp_batch_profile)
-        egp_add_profile(&ctx->profile, &worker->profile, 1.0 / omp_get_num_threads());
+        egp_add_profile(&ctx->profile, &worker->profile, 1.0 / (double)team);
     }
 }
 
@@ -193,11 +226,12 @@ static bool goes_side_by_side(const egp_context *ctx, const egp_eig_problem *bat
            !options->condense;
 }
 
-/* One B is factored once, unless a device does all side by side. The factor is not workspace, so
+/* One B is factored once, unless that is done side by side anyway. The factor is not workspace, so
  * it would escape a memory limit. */
 static bool shares_factor(const egp_context *ctx, const egp_eig_problem *batch) {
     return batch->b.batch > 1 && batch->b.stride == 0 && !ctx->memory_limit &&
-           (ctx->backend.info.memory == EGP_HOST || !goes_side_by_side(ctx, batch));
+           (!goes_side_by_side(ctx, batch) ||
+            (ctx->backend.info.memory == EGP_HOST && !egp_solves_whole(ctx, batch)));
 }
 
 static void solve_batch(egp_context *ctx, const egp_eig_problem *batch, egp_eig_result *results,
@@ -219,8 +253,8 @@ static void solve_batch(egp_context *ctx, const egp_eig_problem *batch, egp_eig_
         }
     }
     for (int64_t k = 0; k < batch->a.batch; k++) {
-        if (results[k].status == EGP_DECLINED && is_fatal(kept->status)) {
-            results[k] = (egp_eig_result){.status = kept->status};
+        if (results[k].status == EGP_DECLINED && is_fatal(kept->cause.status)) {
+            results[k] = (egp_eig_result){.status = kept->cause.status};
         } else if (results[k].status == EGP_DECLINED) {
             solve_one(ctx, batch, shared, k, results, kept);
         }
@@ -256,10 +290,10 @@ egp_status egp_eig_batch(egp_context *ctx, egp_view a, egp_view b, egp_view w, e
     solve_batch(ctx, &batch, results, &kept);
     free(own);
     egp_enter(ctx);
-    if (is_fatal(kept.status)) {
-        egp_fail(ctx, kept.status, "%s", kept.message);
-    } else if (kept.status != EGP_OK) {
-        egp_fail(ctx, kept.status, "pencil %" PRId64 ": %s", kept.pencil, kept.message);
+    if (is_fatal(kept.cause.status)) {
+        egp_fail_with(ctx, &kept.cause);
+    } else if (kept.cause.status != EGP_OK) {
+        egp_fail(ctx, kept.cause.status, "pencil %" PRId64 ": %s", kept.pencil, kept.cause.message);
     }
     return egp_leave(ctx);
 }

@@ -58,6 +58,10 @@ double egp_condition_of(egp_type type, const void *gram, int64_t member) {
     return isnan(condition) ? INFINITY : fmax(condition, 1);
 }
 
+double egp_singular_condition(egp_type type) {
+    return 1 / (least_share_of_epsilon * egp_epsilon(type));
+}
+
 bool egp_is_singular(egp_type type, double condition) {
-    return condition * least_share_of_epsilon * egp_epsilon(type) >= 1;
+    return condition >= egp_singular_condition(type);
 }

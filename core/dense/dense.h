@@ -91,6 +91,7 @@ void egp_probe_factor(egp_context *ctx, egp_view l, const egp_probes *probes);
 double egp_condition_of(egp_type type, const void *gram, int64_t member);
 /* Whether that means singular to working precision. */
 bool egp_is_singular(egp_type type, double condition);
+double egp_singular_condition(egp_type type); /* the least that does */
 
 /* ---- factor.c ---- */
 
@@ -265,6 +266,16 @@ void egp_find_eigenvectors(egp_context *ctx, const egp_reduced *reduced, int64_t
  * columns of x, if it is present. Overwrites c. */
 egp_view egp_solve_standard(egp_context *ctx, const egp_eig_problem *problem, egp_scaled c,
                             egp_view x, egp_eig_result *result);
+
+/* ---- small.c ---- */
+
+bool egp_solves_whole(const egp_context *ctx, const egp_eig_problem *problem);
+/* For a batch, or for one pencil with B's factor `given`. A result's status becomes EGP_OK, or else
+ * that pencil is untouched. */
+void egp_solve_whole(egp_context *ctx, const egp_eig_problem *problem, const egp_b_factor *given,
+                     egp_eig_result *results);
+bool egp_factor_whole(egp_context *ctx, const egp_eig_options *options, egp_view b,
+                      egp_b_factor *factor);
 
 /* ---- batch_*.c ---- */
 

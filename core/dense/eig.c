@@ -144,12 +144,15 @@ static void measure(egp_context *ctx, const egp_eig_problem *problem, const egp_
 /* The rest of a call whose arguments have been checked. */
 static egp_status run(egp_context *ctx, const egp_eig_problem *problem, const egp_b_factor *given,
                       egp_eig_result *result) {
-    egp_eig_result found = {.condition = 1};
-    size_t sizes[EGP_HOST_ARENA] = {0};
-    measure(ctx, problem, given, sizes);
-    egp_reserve_workspace(ctx, sizes);
-    if (egp_running(ctx) && problem->a.rows > 0) {
-        solve(ctx, problem, given, &found);
+    egp_eig_result found = {.condition = 1, .status = EGP_DECLINED};
+    egp_solve_whole(ctx, problem, given, &found);
+    if (found.status == EGP_DECLINED) {
+        size_t sizes[EGP_HOST_ARENA] = {0};
+        measure(ctx, problem, given, sizes);
+        egp_reserve_workspace(ctx, sizes);
+        if (egp_running(ctx) && problem->a.rows > 0) {
+            solve(ctx, problem, given, &found);
+        }
     }
     found.status = egp_leave(ctx);
     if (result) {

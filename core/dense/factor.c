@@ -50,7 +50,7 @@ static void fill(egp_context *ctx, const egp_eig_options *options, egp_view b, e
     const bool may_overwrite = options->overwrite && b.memory == ctx->backend.info.memory;
     *factor = egp_empty_factor(ctx, options, b, may_overwrite, lasting);
     factor->owner = ctx;
-    if (egp_running(ctx) && b.rows > 0) {
+    if (egp_running(ctx) && b.rows > 0 && !egp_factor_whole(ctx, options, b, factor)) {
         size_t sizes[EGP_HOST_ARENA] = {0};
         const egp_mark mark = egp_begin_sizing(ctx);
         egp_factor_alone(ctx, options, b, factor, result);

@@ -40,7 +40,7 @@ static double *download_spectrum(egp_context *ctx, egp_view d, egp_view info) {
 }
 
 bool egp_is_small(const egp_context *ctx, const egp_eig_problem *problem) {
-    return problem->options.reduction == EGP_AUTOMATIC &&
+    return problem->options.reduction == EGP_AUTOMATIC && ctx->operators.small_eig &&
            (problem->a.rows <= ctx->backend.tuning.small_eig_up_to ||
             (ctx->replaced & BIT(small_eig)));
 }

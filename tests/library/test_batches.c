@@ -579,7 +579,7 @@ void add_batch_cases(void) {
     const batch_case in_panels = {EGP_C64, 100, STANDARD, .count = 2,
                                   .settings = "most_resident_blocks=1"};
     ADD(answers, in_panels, "in-panels");
-    const batch_case on_threads = {EGP_F64, 20, EGP_AX_LBX, .count = 2};
+    const batch_case on_threads = {EGP_F64, 40, EGP_AX_LBX, .count = 2};
     ADD(like_the_context, on_threads, "threads");
     const batch_case three = {EGP_F64, 4, EGP_AX_LBX, .count = 3};
     ADD(bad_arguments, three, "arguments");

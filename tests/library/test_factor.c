@@ -40,10 +40,12 @@ static void many_solves(const void *parameters) {
     const problem first = random_problem(f->type, f->n, EGP_AX_LBX);
     scale_matrix(first.b, pick(2) ? 1 : is_single(f->type) ? 1e-12 : 1e100);
     const egp_b_factor *factor = NULL;
+    const egp_reduction reduction = (egp_reduction)pick(3); /* a small B's factor depends on it */
     for (int kind = 0; kind < STANDARD; kind++) {
         problem p = random_problem(f->type, f->n, kind);
         p.b = first.b;
         request r = random_request(f->n);
+        r.reduction = reduction;
         const solution lone = expect_solved(tested, &p, r);
         call c = prepare_call(&p, r);
         factor = factor ? factor : factor_of(tested, &c);

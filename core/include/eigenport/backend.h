@@ -23,7 +23,7 @@ typedef struct egp_tuning {
     int64_t tridiagonal_block;    /* panel width */
     int64_t leaf_width;           /* largest leaf of divide and conquer */
     int64_t back_transform_block; /* reflectors applied at once */
-    int64_t small_eig_up_to;      /* largest order that is offered to small_eig */
+    int64_t small_eig_up_to;      /* largest order that is offered to small_eig or solve_small */
     /* Largest order at which the pencils of a batch are solved side by side: on the host by a
      * thread each, and on a device by operators on the whole batch. */
     int64_t batch_up_to;
@@ -56,6 +56,14 @@ typedef enum egp_queue {
 
 enum { EGP_MOST_MEMBERS = 65535 }; /* the depth of a GPU's grid */
 
+/* Batches, as for egp_eig_batch. Without b, l is its Cholesky factor, or absent too. Without a, the
+ * one b is only factored, into the lower triangle of l, which may be b. */
+typedef struct egp_small_pencils {
+    egp_view a, b, l, w, x;
+    const egp_eig_options *options;
+    double most_condition; /* of B, by an estimate that is low by less than the order */
+} egp_small_pencils;
+
 typedef struct egp_backend {
     void *state;
     egp_device_info info;
@@ -75,6 +83,9 @@ typedef struct egp_backend {
     void (*close)(void *state);
     /* The most that one operator takes from egp_scratch while solving a problem of order n. */
     size_t (*operator_scratch)(void *state, egp_queue queue, egp_type type, int64_t n);
+    /* Solves whole those pencils that it can, and sets their results' status, first, count, rank
+     * and condition. It writes nothing of the others. Any replacement switches it off. */
+    void (*solve_small)(egp_context *ctx, const egp_small_pencils *job, egp_eig_result *results);
     /* Around each outermost call: make the device current, and put the caller's back. */
     void (*enter)(void *state);
     void (*leave)(void *state);

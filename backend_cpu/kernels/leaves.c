@@ -1,0 +1,61 @@
+/* The leaves of divide and conquer, one in each lane, in double precision for every type. */
+#include "merging.h"
+#include "ql.h"
+
+enum { WIDEST = EGP_MAX_LEAF_WIDTH };
+
+/* A short or absent leaf is filled up with infinite eigenvalues, which come last. */
+static void load_leaves(egp_view d, egp_view e, span rows, const tridiagonals *t) {
+    for (int64_t j = 0; j < t->n; j++) {
+        t->d[j] = ZERO + INFINITY;
+        t->e[j] = ZERO;
+    }
+    for (int64_t start = rows.first, lane = 0; start < rows.end; start += t->n, lane++) {
+        egp_leaf leaf;
+        egp_leaf_load(&leaf, d.data, e.data, d.rows, start, t->n);
+        for (int i = 0; i < leaf.size; i++) {
+            t->d[i][lane] = leaf.d[i];
+            t->e[i][lane] = leaf.e[i];
+        }
+    }
+}
+
+/* Adding 0 clears the sign of a zero, which the other lanes can change. */
+static void store_leaves(const tridiagonals *t, span rows, egp_view d, egp_view q) {
+    for (int64_t j = 0; j < t->n; j++) {
+        const ivec rank = rank_of(t, j);
+        const vec *z = t->z + j * t->across;
+        for (int64_t start = rows.first, lane = 0; start + j < rows.end; start += t->n, lane++) {
+            const int64_t column = start + rank[lane];
+            AT(d, column, 0) = t->d[j][lane] + 0;
+            for (int64_t i = 0; i < t->n; i++) {
+                if (q.type == EGP_F32) {
+                    ((float *)q.data)[i + column * q.ld] = (float)(z[i][lane] + 0);
+                } else {
+                    AT(q, i, column) = z[i][lane] + 0;
+                }
+            }
+        }
+    }
+}
+
+static void solve_some(egp_view d, egp_view e, egp_view q, egp_view info, span own) {
+    vec diagonal[WIDEST], sub[WIDEST], z[WIDEST * WIDEST];
+    const tridiagonals t = {q.rows, q.rows, 1, q.rows, diagonal, sub, z};
+    for (int64_t first = own.first; first < own.end; first += LANES * t.n) {
+        const span rows = {first, at_most(first + LANES * t.n, own.end)};
+        load_leaves(d, e, rows, &t);
+        if (any(diagonalize(t))) {
+            report_failure(info);
+        }
+        store_leaves(&t, rows, d, q);
+    }
+}
+
+egp_status KERNEL(solve_leaves)(egp_context *ctx, egp_view d, egp_view e, egp_view q,
+                                egp_view info) {
+    (void)ctx;
+    ON_THREADS(threads_if(d.rows >= LEAF_ROWS_FOR_THREADS),
+               solve_some(d, e, q, info, share(d.rows, LANES * q.rows, rank, ranks)))
+    return EGP_OK;
+}

@@ -1,0 +1,428 @@
+/* Small pencils, whole and unblocked, with one in each lane of the vectors. Matrices are only ever
+ * multiplied from the right, so the eigenvectors are formed as the rows of Y = Xᴴ. */
+#include "ql.h"
+
+/* ---- One scalar of each pencil ---- */
+
+enum { RE = 0, IM = PARTS - 1, PENCILS = REALS, MOST = LARGEST_IN_LANES };
+
+typedef struct number {
+    vec part[PARTS];
+} number;
+
+_Static_assert(sizeof(number[3][MOST][MOST | 1]) <= THREAD_BYTES, "no room");
+
+INLINE number scaled(vec factor, number x) {
+    UNROLLED for (int p = 0; p < PARTS; p++) {
+        x.part[p] *= factor;
+    }
+    return x;
+}
+
+INLINE number conjugated(number x) {
+    x.part[IM] = IS_COMPLEX ? -x.part[IM] : x.part[IM];
+    return x;
+}
+
+/* sum + x y */
+INLINE number plus_product(number sum, number x, number y) {
+    sum.part[RE] += x.part[RE] * y.part[RE];
+    if (IS_COMPLEX) {
+        sum.part[IM] += x.part[RE] * y.part[IM];
+        sum.part[RE] -= x.part[IM] * y.part[IM];
+        sum.part[IM] += x.part[IM] * y.part[RE];
+    }
+    return sum;
+}
+
+INLINE vec modulus2(number x) {
+    return plus_product((number){0}, x, conjugated(x)).part[RE];
+}
+
+/* ---- Matrices ---- */
+
+typedef struct group {
+    int64_t n, ld, first, count; /* the pencils from `first` */
+    number *c, *l, *y;
+    vec inverse[MOST]; /* of L's diagonal */
+    vec d[MOST], e[MOST], tau[MOST];
+    number phase[MOST];
+} group;
+
+#define EL(matrix, i, j) (g->matrix[(i) + (j)*g->ld])
+
+INLINE void combine_some(int width, int64_t count, const number *a, int64_t ld, const number *x,
+                         vec before, vec after, number *y) {
+    number sums[4];
+    UNROLLED for (int i = 0; i < width; i++) {
+        sums[i] = scaled(before, y[i]);
+    }
+    for (int64_t k = 0; k < count; k++) {
+        UNROLLED for (int i = 0; i < width; i++) {
+            sums[i] = plus_product(sums[i], x[k], a[i + k * ld]);
+        }
+    }
+    UNROLLED for (int i = 0; i < width; i++) {
+        y[i] = scaled(after, sums[i]);
+    }
+}
+
+/* y = after (before y + A x), where A has `count` columns. */
+__attribute__((noinline)) static void combine(int64_t rows, int64_t count, const number *a,
+                                              int64_t ld, const number *x, vec before, vec after,
+                                              number *y) {
+    int64_t i = 0;
+    for (; i + 4 <= rows; i += 4) {
+        combine_some(4, count, a + i, ld, x, before, after, y + i);
+    }
+    for (; i < rows; i++) {
+        combine_some(1, count, a + i, ld, x, before, after, y + i);
+    }
+}
+
+/* M = M op(L)⁻¹ or M op(L). Only the upper triangle is formed if `upper`. */
+__attribute__((noinline)) static void triangular(const group *g, bool solve, egp_trans trans,
+                                                 bool upper, number *m) {
+    const int64_t n = g->n;
+    const bool earlier = trans == EGP_ADJOINT;
+    number row[MOST];
+    for (int64_t step = 0; step < n; step++) {
+        const int64_t j = solve == earlier ? step : n - 1 - step;
+        for (int64_t k = 0; earlier && k < j; k++) {
+            row[k] = conjugated(EL(l, j, k));
+        }
+        combine(upper ? j + 1 : n, earlier ? j : n - 1 - j, earlier ? m : m + (j + 1) * g->ld,
+                g->ld, earlier ? row : &EL(l, j + 1, j), solve ? -ONE : EL(l, j, j).part[RE],
+                solve ? -g->inverse[j] : ONE, m + j * g->ld);
+    }
+}
+
+/* Spare lanes repeat the first pencil. Only the lower triangle of `to` is written. */
+__attribute__((noinline)) static void load_lower(const group *g, egp_triangle triangle, egp_view a,
+                                                 number *to) {
+    const bool lower = triangle == EGP_LOWER;
+    const int64_t n = g->n, down = lower ? 1 : a.ld, across = lower ? a.ld : 1;
+    const int64_t count = a.stride ? g->count : 1;
+    for (int64_t j = 0; j < n; j++) {
+        for (int64_t i = j; i < n; i++) {
+            const real *from =
+                (const real *)((scalar *)a.data + g->first * a.stride + i * down + j * across);
+            number x;
+            UNROLLED for (int p = 0; p < PARTS; p++) {
+                x.part[p] = gather_lanes(from + p, a.stride * PARTS, count);
+            }
+            to[i + j * g->ld] = i == j ? (number){{x.part[RE]}} : lower ? x : conjugated(x);
+        }
+    }
+}
+
+/* Whether 2^−bound < x < 2^bound, where bound is that share of the largest exponent. */
+INLINE ivec is_moderate(vec x, int share) {
+    const real most = (real)ldexp(1, (sizeof(real) == 8 ? DBL_MAX_EXP : FLT_MAX_EXP) / share);
+    return (1 / most < x) & (x < most);
+}
+
+/* ---- B = L Lᴴ ---- */
+
+/* Σ λ and Σ λ² of a definite matrix. Their ratio is below the largest λ, by less than √n. */
+typedef struct moments {
+    vec first, second;
+} moments;
+
+/* Adds a column of one triangle. */
+INLINE void add_moments(moments *m, vec diagonal, int64_t count, const number *others) {
+    vec sum = ZERO;
+    for (int64_t i = 0; i < count; i++) {
+        sum += modulus2(others[i]);
+    }
+    m->first += diagonal;
+    m->second += diagonal * diagonal + 2 * sum;
+}
+
+static void invert_pivots(group *g) {
+    for (int64_t j = 0; j < g->n; j++) {
+        g->inverse[j] = 1 / EL(l, j, j).part[RE];
+    }
+}
+
+/* Returns an estimate of the condition, which is NaN if B is indefinite or out of range. */
+static vec factor(group *g) {
+    const int64_t n = g->n;
+    moments b = {0}, inverse = {0};
+    number row[MOST];
+    for (int64_t j = 0; j < n; j++) {
+        add_moments(&b, EL(l, j, j).part[RE], n - 1 - j, &EL(l, j + 1, j));
+        for (int64_t k = 0; k < j; k++) {
+            row[k] = conjugated(EL(l, j, k));
+        }
+        combine(n - j, j, &EL(l, j, 0), g->ld, row, -ONE, -ONE, &EL(l, j, j));
+        EL(l, j, j) = (number){{roots(EL(l, j, j).part[RE])}};
+        g->inverse[j] = 1 / EL(l, j, j).part[RE];
+        for (int64_t i = j + 1; i < n; i++) {
+            EL(l, i, j) = scaled(g->inverse[j], EL(l, i, j));
+        }
+    }
+    /* B⁻¹ = Y Yᴴ, with Y = L⁻ᴴ */
+    for (int64_t j = 0; j < n; j++) {
+        for (int64_t i = 0; i < n; i++) {
+            EL(y, i, j) = (number){{i == j ? ONE : ZERO}};
+        }
+    }
+    triangular(g, true, EGP_ADJOINT, true, g->y);
+    for (int64_t j = 0; j < n; j++) {
+        for (int64_t k = j; k < n; k++) {
+            row[k] = conjugated(EL(y, j, k));
+        }
+        combine(j + 1, n - j, &EL(y, 0, j), g->ld, row + j, ZERO, ONE, &EL(y, 0, j));
+        add_moments(&inverse, EL(y, j, j).part[RE], j, &EL(y, 0, j));
+    }
+    const vec condition = b.second / b.first * (inverse.second / inverse.first);
+    return choose(is_moderate(b.first, 3), condition, ZERO + NAN);
+}
+
+/* ---- C = L⁻¹ A L⁻ᴴ or Lᴴ A L ---- */
+
+/* As in standard_form.c: two whole triangular operations, and then the symmetric part. */
+static void to_standard_form(const group *g, egp_problem problem) {
+    const bool solve = problem == EGP_AX_LBX;
+    for (int pass = 0; pass < 2; pass++) {
+        for (int64_t j = 0; j < g->n; j++) {
+            for (int64_t i = j; i < g->n; i++) {
+                const number below = EL(c, i, j);
+                EL(c, i, j) = pass ? conjugated(EL(c, j, i)) : below;
+                EL(c, j, i) = conjugated(below);
+            }
+        }
+        triangular(g, solve, solve ? EGP_ADJOINT : EGP_PLAIN, false, g->c);
+    }
+    for (int64_t j = 0; j < g->n; j++) {
+        for (int64_t i = j; i < g->n; i++) {
+            EL(c, i, j) = plus_product(scaled(ZERO + (real)0.5, EL(c, i, j)),
+                                       (number){{ZERO + (real)0.5}}, conjugated(EL(c, j, i)));
+        }
+    }
+}
+
+/* Divides C by the power of two that is returned, which is NaN if C is out of range. */
+static vec normalize(const group *g) {
+    vec sum = ZERO;
+    for (int64_t j = 0; j < g->n; j++) {
+        for (int64_t i = j; i < g->n; i++) {
+            UNROLLED for (int p = 0; p < PARTS; p++) {
+                sum += magnitudes(EL(c, i, j).part[p]);
+            }
+        }
+    }
+    const vec power = (vec)((ivec)sum & (ivec)(ZERO + INFINITY)), inverse = 1 / power;
+    for (int64_t j = 0; j < g->n; j++) {
+        for (int64_t i = j; i < g->n; i++) {
+            EL(c, i, j) = scaled(inverse, EL(c, i, j));
+        }
+    }
+    return choose(is_moderate(power, 2), power, ZERO + NAN);
+}
+
+/* ---- C = Q P T Pᴴ Qᴴ, where Q is a product of I − τ u uᴴ, and the phases P make T real ---- */
+
+/* Replaces column j below the diagonal by its u. */
+static void make_reflector(group *g, int64_t j) {
+    const vec tiny = ZERO + REAL_MIN / REAL_EPSILON;
+    number *u = &EL(c, j + 1, j);
+    vec tail = ZERO;
+    for (int64_t i = 1; i < g->n - 1 - j; i++) {
+        tail += modulus2(u[i]);
+    }
+    const vec head2 = modulus2(u[0]), head = IS_COMPLEX ? roots(head2) : magnitudes(u[0].part[RE]);
+    const ivec reflects = tail > tiny, has_phase = head2 > tiny;
+    const vec norm = choose(reflects, roots(head2 + tail), head);
+    number phase = IS_COMPLEX ? scaled(choose(has_phase, 1 / head, ZERO), u[0])
+                              : (number){{with_sign(ONE, u[0].part[RE])}};
+    phase.part[RE] = IS_COMPLEX ? choose(has_phase, phase.part[RE], ONE) : phase.part[RE];
+    u[0] = scaled(head + norm, phase);
+    g->tau[j] = choose(reflects, 1 / (norm * (norm + head)), ZERO);
+    g->e[j] = norm;
+    /* Newton's step keeps the product on the unit circle. */
+    phase = plus_product((number){0}, g->phase[j], scaled(choose(reflects, -ONE, ONE), phase));
+    g->phase[j + 1] = IS_COMPLEX ? scaled((3 - modulus2(phase)) / 2, phase) : phase;
+}
+
+/* H A H = A − u wᴴ − w uᴴ, where w = τ A u − u τ² (uᴴ A u) / 2 */
+static void reflect_both_sides(int64_t m, number *restrict a, int64_t ld, const number *restrict u,
+                               vec tau) {
+    number w[MOST], form = {0};
+    for (int64_t j = 0; j < m; j++) {
+        w[j] = scaled(a[j + j * ld].part[RE], u[j]);
+    }
+    for (int64_t j = 0; j < m; j++) {
+        number sum = w[j];
+        for (int64_t i = j + 1; i < m; i++) {
+            w[i] = plus_product(w[i], a[i + j * ld], u[j]);
+            sum = plus_product(sum, conjugated(a[i + j * ld]), u[i]);
+        }
+        w[j] = scaled(-tau, sum);
+        form = plus_product(form, conjugated(u[j]), w[j]);
+    }
+    const number half = {{-tau / 2 * form.part[RE]}};
+    for (int64_t j = 0; j < m; j++) {
+        w[j] = plus_product(w[j], half, u[j]);
+    }
+    for (int64_t j = 0; j < m; j++) {
+        const number uj = conjugated(u[j]), wj = conjugated(w[j]);
+        for (int64_t i = j; i < m; i++) {
+            a[i + j * ld] = plus_product(plus_product(a[i + j * ld], u[i], wj), w[i], uj);
+        }
+    }
+}
+
+static void tridiagonalize(group *g) {
+    const int64_t n = g->n;
+    g->phase[0] = (number){{ONE}};
+    for (int64_t j = 0; j < n; j++) {
+        g->d[j] = EL(c, j, j).part[RE];
+        g->e[j] = ZERO;
+        if (j + 1 < n) {
+            make_reflector(g, j);
+        }
+        if (j + 2 < n) {
+            reflect_both_sides(n - 1 - j, &EL(c, j + 1, j + 1), g->ld, &EL(c, j + 1, j), g->tau[j]);
+        }
+    }
+}
+
+/* Y = Y Pᴴ Qᴴ, for a real Y. */
+static void back_transform(const group *g) {
+    const int64_t n = g->n;
+    number product[MOST];
+    for (int64_t j = 0; j < n; j++) {
+        product[j] = (number){0};
+        for (int64_t i = 0; i < n; i++) {
+            EL(y, i, j) = scaled(EL(y, i, j).part[RE], conjugated(g->phase[j]));
+        }
+    }
+    for (int64_t j = n - 3; j >= 0; j--) {
+        combine(n, n - 1 - j, &EL(y, 0, j + 1), g->ld, &EL(c, j + 1, j), ZERO, -g->tau[j], product);
+        for (int64_t k = j + 1; k < n; k++) {
+            const number uk = conjugated(EL(c, k, j));
+            number *column = &EL(y, 0, k);
+            for (int64_t i = 0; i < n; i++) {
+                column[i] = plus_product(column[i], product[i], uk);
+            }
+        }
+    }
+}
+
+/* ---- Results. Adding 0 clears the sign of a zero, which the other lanes can change. ---- */
+
+INLINE scalar in_lane(const number *x, int64_t lane, real sign) {
+    return from_parts(x->part[RE][lane] + 0, sign * x->part[IM][lane] + 0);
+}
+
+/* False, with nothing written, if there is no room for an interval's. */
+static bool store_pairs(const group *g, const egp_small_pencils *job, const ivec *ranks,
+                        int64_t lane, egp_eig_result *result) {
+    const egp_eig_options *options = job->options;
+    const int64_t n = g->n, pencil = g->first + lane;
+    int64_t first = options->range == EGP_INDEX ? options->first : 0;
+    int64_t end = options->range == EGP_INDEX ? options->last + 1 : n;
+    for (int64_t j = 0; options->range == EGP_INTERVAL && j < n; j++) {
+        first += g->d[j][lane] <= options->low;
+        end -= g->d[j][lane] > options->high;
+    }
+    if (end - first > job->w.rows || (job->x.batch && end - first > job->x.cols)) {
+        return false;
+    }
+    for (int64_t j = 0; j < n; j++) {
+        const int64_t rank = ranks[j][lane];
+        if (rank < first || rank >= end) {
+            continue;
+        }
+        ((real *)job->w.data)[pencil * job->w.stride + rank - first] = g->d[j][lane] + 0;
+        if (job->x.batch) {
+            scalar *x = &AT(job->x, pencil * job->x.stride, rank - first);
+            for (int64_t i = 0; i < n; i++) {
+                x[i] = in_lane(&EL(y, j, i), lane, -1);
+            }
+        }
+    }
+    result->first = first;
+    result->count = end - first;
+    return true;
+}
+
+/* Returns the lanes that succeed. */
+static ivec find_pairs(group *g, const egp_small_pencils *job, ivec *ranks) {
+    const egp_problem problem = job->options->problem;
+    const bool generalized = job->b.batch || job->l.batch, vectors = job->x.batch;
+    load_lower(g, job->options->triangle, job->a, g->c);
+    if (generalized) {
+        to_standard_form(g, problem);
+    }
+    const vec power = normalize(g);
+    tridiagonalize(g);
+    const tridiagonals t = {g->n, vectors ? g->n : 0, g->ld * PARTS, PARTS, g->d, g->e, g->y->part};
+    const ivec good = ~diagonalize(t) & (power > 0);
+    for (int64_t j = 0; j < g->n; j++) {
+        ranks[j] = rank_of(&t, j);
+    }
+    for (int64_t j = 0; j < g->n; j++) {
+        g->d[j] *= power;
+    }
+    if (vectors) {
+        back_transform(g);
+    }
+    if (vectors && generalized) {
+        const bool solve = problem != EGP_BAX_LX;
+        triangular(g, solve, solve ? EGP_PLAIN : EGP_ADJOINT, false, g->y);
+    }
+    return good;
+}
+
+static void solve_group(group *g, const egp_small_pencils *job, egp_eig_result *results) {
+    vec condition = ONE;
+    if (job->b.batch) {
+        load_lower(g, job->options->triangle, job->b, g->l);
+        condition = factor(g);
+    } else if (job->l.batch) {
+        load_lower(g, EGP_LOWER, job->l, g->l);
+        invert_pivots(g);
+    }
+    ivec good = condition <= (real)job->most_condition, ranks[MOST];
+    if (job->a.batch && any(good)) {
+        good &= find_pairs(g, job, ranks);
+    }
+    for (int64_t lane = 0; lane < g->count; lane++) {
+        egp_eig_result *result = &results[g->first + lane];
+        if (good[lane] && (!job->a.batch || store_pairs(g, job, ranks, lane, result))) {
+            result->condition = condition[lane] > 1 ? condition[lane] : 1;
+            result->rank = g->n;
+            result->status = EGP_OK;
+        }
+    }
+    for (int64_t j = 0; !job->a.batch && good[0] && j < g->n; j++) {
+        for (int64_t i = j; i < g->n; i++) {
+            AT(job->l, i, j) = in_lane(&EL(l, i, j), 0, 1);
+        }
+    }
+}
+
+void KERNEL(solve_small)(egp_context *ctx, const egp_small_pencils *job, egp_eig_result *results) {
+    const egp_view leading = job->a.batch ? job->a : job->b;
+    const int64_t n = leading.rows;
+    const int64_t lone = job->b.batch || job->l.batch ? LONE_PENCIL_UP_TO : LONE_MATRIX_UP_TO;
+    if (n > (egp_in_batch(ctx) ? MOST : IS_COMPLEX ? lone * 3 / 4 : lone)) {
+        return;
+    }
+    group g;
+    g.n = n;
+    g.ld = n | 1; /* keeps the columns apart in the cache */
+    g.c = (number *)new_team(ctx, 1).scratch;
+    if (!g.c) {
+        return;
+    }
+    g.l = g.c + n * g.ld;
+    g.y = g.l + n * g.ld;
+    for (g.first = 0; g.first < leading.batch; g.first += PENCILS) {
+        g.count = at_most(leading.batch - g.first, PENCILS);
+        solve_group(&g, job, results);
+    }
+}
