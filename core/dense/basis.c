@@ -54,7 +54,7 @@ egp_view egp_balancing_sizes(egp_context *ctx, egp_view a) {
 
 egp_view egp_diagonalize(egp_context *ctx, egp_reduction reduction, egp_view a, egp_view sizes,
                          egp_view q) {
-    const size_t mark = egp_mark_scratch(ctx).backend;
+    const egp_mark mark = egp_mark_scratch(ctx);
     const egp_ratio balance = {1, .denominator = egp_scratch(ctx, EGP_F64, a.rows, 1),
                                .root = true};
     if (egp_is_present(sizes)) {
@@ -74,7 +74,7 @@ egp_view egp_diagonalize(egp_context *ctx, egp_reduction reduction, egp_view a, 
         egp_scale_columns(ctx, balance, a, a);
         egp_adjoint(ctx, a, q);
     }
-    egp_release(ctx, (egp_mark){mark, egp_mark_scratch(ctx).host});
+    egp_release_backend(ctx, mark);
     return values;
 }
 

@@ -16,6 +16,11 @@ static inline bool egp_wants_basis(const egp_eig_options *options) {
     return options->drop_tolerance > 0 || options->condense;
 }
 
+/* Gives back the backend's scratch since the mark, but not the host's. */
+static inline void egp_release_backend(egp_context *ctx, egp_mark mark) {
+    egp_release(ctx, (egp_mark){mark.backend, egp_mark_scratch(ctx).host});
+}
+
 /* Columns that pass through the host at a time. */
 enum { EGP_HOST_PANEL = 128 };
 
@@ -252,7 +257,7 @@ typedef struct egp_reduced {
     egp_view a, phase;
     egp_level top;
     bool two_stage;
-    size_t before_top; /* the mark of the backend's scratch */
+    egp_mark before_top;
 } egp_reduced;
 
 /* Sets d to the ascending eigenvalues of a, whose largest entry is near 1. Neither of these two

@@ -4,11 +4,11 @@
 #include "scalar/scalar.h"
 
 double *egp_column_maxima(egp_context *ctx, egp_triangle triangle, egp_view a) {
-    const size_t mark = egp_mark_scratch(ctx).backend;
+    const egp_mark mark = egp_mark_scratch(ctx);
     const egp_view maxima = egp_scratch(ctx, EGP_F64, a.cols, 1);
     egp_column_max(ctx, triangle, a, maxima);
     double *max = egp_download(ctx, maxima);
-    egp_release(ctx, (egp_mark){mark, egp_mark_scratch(ctx).host});
+    egp_release_backend(ctx, mark);
     return max;
 }
 

@@ -67,7 +67,7 @@ egp_reduced egp_find_eigenvalues(egp_context *ctx, egp_view a, bool two_stage, b
 
     egp_begin_stage(ctx, EGP_STAGE_DIVIDE_CONQUER);
     egp_real_tridiagonal(ctx, egp_diagonal(a), sub, d, e, phase, info);
-    const size_t mark = egp_mark_scratch(ctx).backend;
+    const egp_mark mark = egp_mark_scratch(ctx);
     if (!vectors && !egp_in_batch(ctx) &&
         egp_tridiagonal_values(ctx, egp_epsilon(a.type), d, e) != EGP_DECLINED) {
         return (egp_reduced){0};
@@ -79,7 +79,7 @@ egp_reduced egp_find_eigenvalues(egp_context *ctx, egp_view a, bool two_stage, b
 void egp_find_eigenvectors(egp_context *ctx, const egp_reduced *reduced, int64_t first,
                            egp_view x) {
     egp_tridiagonal_vectors(ctx, &reduced->top, reduced->phase, first, x);
-    egp_release(ctx, (egp_mark){reduced->before_top, egp_mark_scratch(ctx).host});
+    egp_release_backend(ctx, reduced->before_top);
     if (reduced->two_stage) {
         egp_begin_stage(ctx, EGP_STAGE_CHASE_BACK);
         egp_chase_back(ctx, reduced->a, x);

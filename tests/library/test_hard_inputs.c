@@ -95,6 +95,23 @@ static void one_small_row(const void *parameters) {
     expect_solved(tested, &p, (request){0});
 }
 
+/* The large entry passes the small ones, and must leave none of its rounding behind. */
+static void small_round_large(const void *parameters) {
+    const hard_case *c = parameters;
+    for (int attempt = 0; attempt < 20; attempt++) {
+        const double rows[] = {1e-10 * (2 + uniform()), 2 + uniform(), 1e-12 * (2 + uniform())};
+        problem p = {.a = zeros(c->type, c->n, c->n)};
+        for (int j = 0; j < COUNT(rows); j++) {
+            for (int i = j; i < smaller(j + 2, COUNT(rows)); i++) {
+                put(p.a, i, j, rows[i] * rows[j]);
+            }
+        }
+        const egp_view w = expect_solved(tested, &p, (request){0}).w;
+        const double small = fmax(cabs(get(w, 0, 0)), cabs(get(w, 1, 0)));
+        EXPECT(small < 1e-18, "an eigenvalue of about 1e-20 came out as %g", small);
+    }
+}
+
 /* Powers of 1e150 (1e15 in single) for A and B. */
 static const int scalings[][2] = {{1, 0},  {-1, 0}, {0, 1},   {0, -1}, {2, 0},
                                   {-2, 0}, {1, 1},  {-1, -1}, {1, -1}, {-1, 1}};
@@ -233,6 +250,7 @@ void add_hard_input_cases(void) {
         {"ones", structured, 1, {380, 512}},
         {"structured", structured, STRUCTURES, {35, 200}},
         {"one-small-row", one_small_row, 2 * STANDARD, {2, 20, 45}},
+        {"small-round-large", small_round_large, 1, {3}},
         {"scaled", scaled, COUNT(scalings), {21, 100}},
         {"cut-multiple", cut_multiple, 2, {30, 150}},
         {"not-finite", not_finite, 8, {20, 131}},
