@@ -60,7 +60,7 @@ def plot(rows: list[Row]) -> str:
         parts.append(line([at(32, y), at(16384, y)], f'stroke="{"#000" if y == 1 else "#ddd"}"'))
         parts.append(text(45, at(32, y)[1] + 4, y))
     for index, (title, op, letter, colour) in enumerate(LINES):
-        path = sorted({p[2]: at(*p[2:]) for p in points if p[:2] == (op, letter)}.values())
+        path = [at(n, y) for o, t, n, y in sorted(points) if (o, t) == (op, letter)]
         parts.append(line(path, f'stroke="{colour}" stroke-width="2"'))
         parts += [f'<circle cx="{x}" cy="{y}" r="3" fill="{colour}"/>' for x, y in path]
         parts.append(text(70, 34 + 18 * index, title, f'fill="{colour}"'))
