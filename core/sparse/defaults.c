@@ -190,7 +190,7 @@ static void set_up_from(egp_plan *plan, int first) {
     while (egp_recover(plan->ctx, &failure)) {
         attempt = first_suitable(plan, attempt + 1);
         if (attempt == NONE) {
-            egp_fail(plan->ctx, failure.status, "%s", failure.message);
+            egp_fail_with(plan->ctx, &failure);
             break;
         }
         failure.status = EGP_OK;

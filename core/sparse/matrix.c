@@ -1,9 +1,8 @@
-/* The caller's CSR: checked, sorted, rid of duplicates, and copied to the backend. */
+/* The backend's copy of the caller's CSR, and the way that its values take there. */
 #include "storage.h"
 
 #include "scalar/entries.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* The column itself if it is on the host, else a copy. */
@@ -25,7 +24,7 @@ static egp_csr host_pattern(egp_context *ctx, egp_pool *pool, egp_csr a) {
     return host;
 }
 
-/* ---- Checks ---- */
+/* ---- Loading ---- */
 
 static void check_fields(egp_context *ctx, const char *name, egp_csr a) {
     if (egp_is_complex(a.type)) {
@@ -46,94 +45,6 @@ static void check_fields(egp_context *ctx, const char *name, egp_csr a) {
     egp_check_argument(ctx, name, "values", egp_values_of(a), a.type);
 }
 
-static void check_starts(egp_context *ctx, const char *name, egp_csr a) {
-    int64_t bad = a.rows;
-#pragma omp parallel for reduction(min : bad) if (a.rows >= EGP_THREADS_FROM)
-    for (int64_t i = 0; i < a.rows; i++) {
-        bad = a.starts[i + 1] < a.starts[i] && i < bad ? i : bad;
-    }
-    if (a.starts[0] != 0) {
-        egp_fail(ctx, EGP_INVALID_ARGUMENT, "%s: starts[0] is %d, but indices count from 0", name,
-                 a.starts[0]);
-    } else if (bad < a.rows) {
-        egp_fail(ctx, EGP_INVALID_ARGUMENT,
-                 "%s: starts must not fall, but starts[%" PRId64 "] is %d and the next is %d", name,
-                 bad, a.starts[bad], a.starts[bad + 1]);
-    } else if (a.starts[a.rows] != a.entries) {
-        egp_fail(ctx, EGP_INVALID_ARGUMENT,
-                 "%s: starts[%" PRId64 "] is %d, not the number of entries, %" PRId64, name, a.rows,
-                 a.starts[a.rows], a.entries);
-    }
-}
-
-/* Returns whether the columns of every row rise: they then fall only where a row starts. */
-static bool check_columns(egp_context *ctx, const char *name, egp_csr a) {
-    const uint32_t cols = (uint32_t)a.cols;
-    int32_t outside = a.entries > 0 && (uint32_t)a.columns[0] >= cols, falls = 0;
-#pragma omp parallel reduction(| : outside) reduction(+ : falls) if (a.entries >= EGP_THREADS_FROM)
-    {
-#pragma omp for nowait
-        for (int64_t k = 1; k < a.entries; k++) {
-            outside |= (uint32_t)a.columns[k] >= cols;
-            falls += a.columns[k] <= a.columns[k - 1];
-        }
-#pragma omp for nowait
-        for (int64_t i = 0; i < a.rows; i++) {
-            const int32_t k = a.starts[i];
-            falls -= 0 < k && k < a.starts[i + 1] && a.columns[k] <= a.columns[k - 1];
-        }
-    }
-    for (int64_t k = 0; outside && egp_running(ctx); k++) {
-        if ((uint32_t)a.columns[k] >= cols) {
-            egp_fail(ctx, EGP_INVALID_ARGUMENT,
-                     "%s: columns[%" PRId64 "] is %d, outside the matrix's %" PRId64
-                     " columns, which count from 0",
-                     name, k, a.columns[k], a.cols);
-        }
-    }
-    return falls == 0;
-}
-
-/* ---- Sorting ---- */
-
-static int compare_keys(const void *a, const void *b) {
-    const int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
-    return (x > y) - (x < y);
-}
-
-/* The pattern with sorted, distinct columns. slots[k] becomes the new index of entry k. */
-static egp_csr sorted_pattern(egp_context *ctx, egp_pool *pool, egp_csr a, int32_t *slots) {
-    int64_t *keys = EGP_TAKE(ctx, pool, int64_t, a.entries); /* column · 2³² + entry */
-    int32_t *starts = EGP_TAKE(ctx, pool, int32_t, a.rows + 1);
-    int32_t *columns = EGP_TAKE(ctx, pool, int32_t, a.entries);
-    if (!egp_running(ctx)) {
-        return a;
-    }
-#pragma omp parallel for schedule(dynamic, 1024) if (a.entries >= EGP_THREADS_FROM)
-    for (int64_t i = 0; i < a.rows; i++) {
-        for (int32_t k = a.starts[i]; k < a.starts[i + 1]; k++) {
-            keys[k] = (int64_t)a.columns[k] << 32 | k;
-        }
-        qsort(keys + a.starts[i], (size_t)(a.starts[i + 1] - a.starts[i]), sizeof *keys,
-              compare_keys);
-    }
-    int32_t count = 0;
-    for (int64_t i = 0; i < a.rows; i++) {
-        starts[i] = count;
-        for (int32_t k = a.starts[i]; k < a.starts[i + 1]; k++) {
-            const int32_t column = (int32_t)(keys[k] >> 32);
-            if (count == starts[i] || columns[count - 1] != column) {
-                columns[count++] = column;
-            }
-            slots[keys[k] & INT32_MAX] = count - 1;
-        }
-    }
-    starts[a.rows] = count;
-    return (egp_csr){a.rows, a.cols, count, starts, columns, NULL, a.type, EGP_HOST};
-}
-
-/* ---- Loading ---- */
-
 static void keep_pattern(egp_context *ctx, egp_sparse *a, egp_csr pattern) {
     a->csr = pattern;
     a->csr.starts = egp_keep(ctx, &a->pool, egp_starts_of(pattern)).data;
@@ -150,12 +61,9 @@ void egp_load_sparse(egp_context *ctx, egp_sparse *a, const char *name, egp_csr 
     a->given_entries = given.entries;
     check_fields(ctx, name, given);
     a->host = host_pattern(ctx, &a->host_pool, given);
-    if (egp_running(ctx)) {
-        check_starts(ctx, name, a->host);
-    }
-    if (egp_running(ctx) && !check_columns(ctx, name, a->host)) {
+    if (!egp_check_pattern(ctx, name, a->host) && egp_running(ctx)) {
         a->slots = EGP_TAKE(ctx, &a->pool, int32_t, given.entries);
-        a->host = sorted_pattern(ctx, &a->host_pool, a->host, a->slots);
+        a->host = egp_sort_pattern(ctx, &a->host_pool, a->host, a->slots);
     }
     keep_pattern(ctx, a, a->slots ? a->host : given);
     egp_reload_sparse(ctx, a, egp_values_of(given));
@@ -218,32 +126,6 @@ void egp_free_sparse(egp_context *ctx, egp_sparse *a) {
 
 /* ---- Mirroring ---- */
 
-/* Row i has its own entries, and then those of column i. */
-static egp_csr with_transpose(egp_context *ctx, egp_pool *pool, egp_csr a) {
-    int32_t *starts = EGP_TAKE(ctx, pool, int32_t, a.rows + 1);
-    int32_t *next = EGP_TAKE(ctx, pool, int32_t, a.rows);
-    int32_t *columns = EGP_TAKE(ctx, pool, int32_t, 2 * a.entries);
-    if (!egp_running(ctx)) {
-        return a;
-    }
-    memset(starts, 0, (size_t)(a.rows + 1) * sizeof *starts);
-    for (int64_t k = 0; k < a.entries; k++) {
-        starts[a.columns[k] + 1]++;
-    }
-    for (int64_t i = 0; i < a.rows; i++) {
-        const int32_t length = a.starts[i + 1] - a.starts[i];
-        memcpy(columns + starts[i], a.columns + a.starts[i], (size_t)length * sizeof *columns);
-        next[i] = starts[i] + length;
-        starts[i + 1] += next[i];
-    }
-    for (int32_t i = 0; i < a.rows; i++) {
-        for (int32_t k = a.starts[i]; k < a.starts[i + 1]; k++) {
-            columns[next[a.columns[k]]++] = i;
-        }
-    }
-    return (egp_csr){a.rows, a.cols, 2 * a.entries, starts, columns, NULL, a.type, EGP_HOST};
-}
-
 void egp_mirror_pattern(egp_context *ctx, egp_sparse *a) {
     if (2 * a->csr.entries > EGP_MAX_EXTENT) {
         egp_fail(ctx, EGP_INVALID_ARGUMENT,
@@ -251,10 +133,10 @@ void egp_mirror_pattern(egp_context *ctx, egp_sparse *a) {
     }
     const egp_csr old = egp_on_host(ctx, a, true);
     egp_sparse mirrored = {.name = a->name, .given_entries = a->given_entries};
-    const egp_csr both = with_transpose(ctx, &a->host_pool, old);
+    const egp_csr both = egp_join_transpose(ctx, &a->host_pool, old);
     int32_t *moves = EGP_TAKE(ctx, &a->host_pool, int32_t, both.entries);
     int32_t *slots = EGP_TAKE(ctx, &mirrored.pool, int32_t, a->given_entries);
-    mirrored.host = sorted_pattern(ctx, &mirrored.host_pool, both, moves);
+    mirrored.host = egp_sort_pattern(ctx, &mirrored.host_pool, both, moves);
     for (int64_t i = 0; egp_running(ctx) && i < old.rows; i++) {
         memmove(moves + old.starts[i], moves + both.starts[i],
                 (size_t)(old.starts[i + 1] - old.starts[i]) * sizeof *moves);

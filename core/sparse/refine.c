@@ -90,8 +90,17 @@ static void scale_b(refinement *s) {
 
 static void recompute_residual(const refinement *s, egp_view x) {
     const egp_group *group = s->group;
-    egp_residual(s->ctx, &group->plan->product.hdc, group->values, s->b, x, s->r, s->squares);
+    const egp_mark mark = egp_mark_scratch(s->ctx);
+    egp_view b = s->b;
+    /* A column of zeros would hide a NaN or Inf in x, but b + 0 x shows it. */
+    if (group->plan->a.flaws[EGP_FLAW_ZERO_DIAGONAL] >= 0) {
+        b = egp_aligned_scratch(s->ctx, b.type, b.rows, b.cols);
+        egp_copy_vectors(s->ctx, s->b, b);
+        egp_combine(s->ctx, egp_times(0), x, egp_times(1), b);
+    }
+    egp_residual(s->ctx, &group->plan->product.hdc, group->values, b, x, s->r, s->squares);
     egp_transfer(s->ctx, s->squares, host_column(s, s->host_squares));
+    egp_release(s->ctx, mark);
 }
 
 static void start(refinement *s) {
@@ -271,40 +280,6 @@ static void iterate(refinement *s) {
     }
 }
 
-/* ---- Ending ---- */
-
-/* ε ‖ |A| |x| ‖ / ‖b‖, which bounds the residual of the exact solution once that is rounded. */
-static double rounding_bound(const refinement *s, int64_t j) {
-    egp_context *ctx = s->ctx;
-    const egp_mark mark = egp_mark_scratch(ctx);
-    const bool has_own = s->group->m != &s->group->plan->inverse;
-    const egp_csr a = egp_on_host(ctx, &s->group->plan->a, !has_own);
-    const void *values =
-        has_own ? egp_download(ctx, egp_columns(s->group->values, j, 1)) : a.values;
-    const void *x = egp_download(ctx, egp_columns(s->x, j, 1));
-    double squares = 0;
-    for (int64_t i = 0; x && i < a.rows; i++) {
-        double sum = 0;
-        for (int32_t e = a.starts[i]; e < a.starts[i + 1]; e++) {
-            sum += fabs(egp_number(values, a.type, e) * egp_number(x, a.type, a.columns[e]));
-        }
-        squares += sum * sum;
-    }
-    egp_release(ctx, mark);
-    return egp_epsilon(a.type) * sqrt(squares / s->host_b_squares[j]);
-}
-
-/* A bound near 1 says more about a wild x than about the system. */
-static void explain_stalls(const refinement *s) {
-    for (int64_t j = 0; egp_running(s->ctx) && j < s->systems; j++) {
-        egp_standing *standing = &s->group->standings[j];
-        if (standing->ending == EGP_STALLED && standing->residual < 0.5 &&
-            standing->residual <= rounding_bound(s, j)) {
-            standing->ending = EGP_AT_PRECISION;
-        }
-    }
-}
-
 egp_view egp_refine(const egp_group *group) {
     egp_context *ctx = group->plan->ctx;
     const egp_view b = group->b;
@@ -320,7 +295,7 @@ egp_view egp_refine(const egp_group *group) {
     s.progress = (egp_progress *)host_numbers(&s, EGP_PROGRESS_ROWS);
     start(&s);
     iterate(&s);
-    explain_stalls(&s);
+    egp_explain_stalls(group, s.x, s.host_b_squares);
     if (s.from_zero) {
         egp_clear_vectors(ctx, s.x);
     } else if (egp_is_present(s.scales)) {

@@ -42,4 +42,20 @@ typedef struct egp_group {
 /* Brings each system that is under way to its ending. Returns X, in scratch. */
 egp_view egp_refine(const egp_group *group);
 
+/* ---- escalate.c ---- */
+
+/* On the plan's own values, with the choices that it has now. */
+egp_group egp_group_of(egp_plan *plan, egp_solve_options options, egp_view b, egp_view guess,
+                       egp_standing *standings);
+/* Whether a stronger attempt might help, and has iterations left. */
+bool egp_deserves_more(const egp_standing *standing, egp_solve_options options);
+/* Takes one system from x, where the attempt `tried` has left it, to its end. */
+void egp_escalate(const egp_group *system, int tried, egp_view x);
+
+/* ---- causes.c ---- */
+
+/* Finds the systems that have stalled only because of rounding. */
+void egp_explain_stalls(const egp_group *group, egp_view x, const double *b_squares);
+void egp_fail_with_cause(egp_context *ctx, const egp_standing *s, double tolerance, egp_type type);
+
 #endif

@@ -1,11 +1,9 @@
-/* egp_solve and egp_solve_many: puts systems in groups, gives those that fail a stronger attempt,
- * and tells the caller how each has ended. */
+/* egp_solve and egp_solve_many: puts systems in groups, and tells the caller how each has ended. */
 #include "refine.h"
 
 #include "iteration.h"
 
 #include <math.h>
-#include <stdio.h>
 
 /* A group takes at most this share of the memory, and so many systems for each CPU thread. */
 enum { MEMORY_SHARE = 12, SYSTEMS_A_THREAD = 8, LARGEST_GROUP = 1 << 14 };
@@ -22,56 +20,6 @@ typedef struct job {
 
 /* ---- Results ---- */
 
-static void fail_with_cause(egp_context *ctx, const egp_standing *s, double tolerance,
-                            egp_type type) {
-    static const char *const names[] = {"", "CG", "GMRES", "BiCGSTAB", "Jacobi iteration"};
-    static const char *const causes[] = {
-        "", "A may be singular or not positive definite",
-        "A may be singular to that precision, or need a longer restart or a better preconditioner",
-        "A may be singular, or need GMRES or a stronger preconditioner",
-        "It needs a dominant diagonal, or a damping below 1. Try CG or GMRES"};
-    const char *name = names[s->method], *precision = type == EGP_F32 ? "single" : "double";
-    char state[128];
-    (void)snprintf(state, sizeof state,
-                   "the residual is %.3g after %" PRId64 " iterations, and the tolerance %g",
-                   s->residual, s->iterations, tolerance);
-    switch (s->ending) {
-    case EGP_BAD_B:
-        egp_fail(ctx, EGP_NOT_FINITE, "b has NaN or Inf in row %" PRId64 " (counting from 0)",
-                 s->bad_row);
-        break;
-    case EGP_BAD_GUESS:
-        egp_fail(ctx, EGP_NOT_FINITE, "the guess in x has NaN or Inf, or its residual overflows");
-        break;
-    case EGP_OUT_OF_RANGE:
-        egp_fail(ctx, EGP_OVERFLOW, "x is beyond the range of %s precision", precision);
-        break;
-    case EGP_NOT_CURVED:
-        egp_fail(ctx, EGP_NOT_POSITIVE_DEFINITE,
-                 "A is not positive definite: CG found a direction p with p'Ap <= 0 in iteration "
-                 "%" PRId64 ". Try GMRES with ILU or ILUT",
-                 s->iterations + 1);
-        break;
-    case EGP_GROWING:
-        egp_fail(ctx, EGP_NO_CONVERGENCE,
-                 "%s diverges, and was stopped after %" PRId64 " iterations. %s", name,
-                 s->iterations, causes[s->method]);
-        break;
-    case EGP_AT_PRECISION:
-        egp_fail(ctx, EGP_NO_CONVERGENCE,
-                 "not converged: %s, which is below what %s precision can reach for this A and b",
-                 state, precision);
-        break;
-    case EGP_STALLED:
-        egp_fail(ctx, EGP_NO_CONVERGENCE, "not converged: %s has stalled in %s precision; %s. %s",
-                 name, precision, state, causes[s->method]);
-        break;
-    default:
-        egp_fail(ctx, EGP_NO_CONVERGENCE, "not converged: %s has reached its limit; %s", name,
-                 state);
-    }
-}
-
 /* Ends the next system. `failure` is that of its set-up, if any. */
 static void finish_system(job *work, const egp_standing *standing, egp_failure *failure) {
     egp_context *ctx = work->plan->ctx;
@@ -79,7 +27,7 @@ static void finish_system(job *work, const egp_standing *standing, egp_failure *
         return;
     }
     if (failure->status == EGP_OK && standing->ending != EGP_SOLVED) {
-        fail_with_cause(ctx, standing, work->options.tolerance, work->x.type);
+        egp_fail_with_cause(ctx, standing, work->options.tolerance, work->x.type);
         egp_recover(ctx, failure);
     }
     if (failure->status != EGP_OK && work->failure.status == EGP_OK) {
@@ -96,58 +44,6 @@ static void finish_system(job *work, const egp_standing *standing, egp_failure *
                                                            standing->residual, standing->shift};
     }
     work->finished++;
-}
-
-/* ---- One system, with ever stronger attempts ---- */
-
-static bool deserves_more(const egp_standing *s, egp_solve_options options) {
-    const bool has_time = options.max_iterations == 0 || s->iterations < options.max_iterations;
-    return has_time && (s->ending == EGP_OUT_OF_ITERATIONS || s->ending == EGP_STALLED ||
-                        s->ending == EGP_GROWING || s->ending == EGP_NOT_CURVED);
-}
-
-static egp_group group_of(const job *work, egp_plan *plan, egp_view b, egp_view guess,
-                          egp_standing *standings) {
-    return (egp_group){.plan = plan,
-                       .m = &plan->inverse,
-                       .values = egp_values_of(plan->product.hdc.rest),
-                       .b = b,
-                       .guess = guess,
-                       .options = work->options,
-                       .impatient = egp_can_strengthen(plan),
-                       .standings = standings};
-}
-
-/* Starts afresh with the plan as it is now. x and *standing keep the better of the two results. */
-static void try_again(const job *work, egp_plan *plan, egp_view b, egp_view guess, egp_view x,
-                      egp_standing *standing) {
-    egp_context *ctx = plan->ctx;
-    const bool untried = standing->ending == EGP_UNFIT_VALUES;
-    const egp_mark mark = egp_mark_scratch(ctx);
-    egp_standing again = {
-        .iterations = standing->iterations, .shift = plan->inverse.shift, .resumed = !untried};
-    const egp_group group = group_of(work, plan, b, guess, &again);
-    egp_begin_stage(ctx, EGP_STAGE_ITERATE);
-    const egp_view found = egp_refine(&group);
-    if (standing->ending != EGP_NOT_CURVED && standing->residual < again.residual) {
-        standing->iterations = again.iterations;
-    } else {
-        egp_copy_vectors(ctx, found, x);
-        *standing = again;
-    }
-    egp_release(ctx, mark);
-}
-
-/* The plan keeps a stronger choice only if that has solved the system. */
-static void escalate(const job *work, egp_plan *plan, egp_view b, egp_view guess, egp_view x,
-                     egp_standing *standing) {
-    const int attempt = plan->attempt;
-    while (deserves_more(standing, work->options) && egp_strengthen(plan)) {
-        try_again(work, plan, b, guess, x, standing);
-    }
-    if (standing->ending != EGP_SOLVED && plan != work->guest) {
-        egp_fall_back(plan, attempt);
-    }
 }
 
 /* ---- Matrices of the systems' own ---- */
@@ -251,7 +147,7 @@ static egp_view right_sides(const job *work, int64_t count) {
 static egp_view attempt_together(const job *work, egp_view b, egp_view guess,
                                  egp_standing *standings) {
     egp_plan *plan = work->plan;
-    egp_group group = group_of(work, plan, b, guess, standings);
+    egp_group group = egp_group_of(plan, work->options, b, guess, standings);
     egp_inverse own;
     if (egp_is_present(work->values) && !egp_is_iccg(plan->inverse.options)) {
         const egp_view x = egp_scratch(plan->ctx, b.type, b.rows, 1);
@@ -275,15 +171,17 @@ static void settle(job *work, int attempt, egp_view b, egp_view guess, egp_view 
                    egp_standing *standing) {
     egp_failure failure;
     failure.status = EGP_OK;
-    egp_plan *plan = work->plan;
-    const bool untried = standing->ending == EGP_UNFIT_VALUES;
-    if (untried || (deserves_more(standing, work->options) && egp_can_strengthen(plan))) {
-        plan = egp_is_present(work->values) ? host_guest(work, &failure) : plan;
-        if (plan && (untried || plan->attempt != attempt)) {
-            try_again(work, plan, b, guess, x, standing);
-        }
+    if (standing->ending == EGP_UNFIT_VALUES ||
+        (egp_deserves_more(standing, work->options) && egp_can_strengthen(work->plan))) {
+        const int before = work->plan->attempt;
+        egp_plan *plan = egp_is_present(work->values) ? host_guest(work, &failure) : work->plan;
         if (plan) {
-            escalate(work, plan, b, guess, x, standing);
+            const egp_group system = egp_group_of(plan, work->options, b, guess, standing);
+            egp_escalate(&system, attempt, x);
+        }
+        /* The plan keeps a stronger choice only if that has solved the system. */
+        if (standing->ending != EGP_SOLVED) {
+            egp_fall_back(work->plan, before);
         }
     }
     finish_system(work, standing, &failure);
@@ -351,7 +249,7 @@ static void run(job *work) {
     egp_free_plan(work->guest);
     egp_forget_host(ctx, &plan->a);
     if (work->failure.status != EGP_OK) {
-        egp_fail(ctx, work->failure.status, "%s", work->failure.message);
+        egp_fail_with(ctx, &work->failure);
     }
 }
 

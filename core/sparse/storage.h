@@ -39,6 +39,15 @@ static inline void egp_sort_indices(int32_t *indices, int64_t count) {
     qsort(indices, (size_t)count, sizeof *indices, egp_compare_indices);
 }
 
+/* ---- pattern.c: all on the host ---- */
+
+/* Fails unless the indices are well formed. Returns whether the columns are sorted and distinct. */
+bool egp_check_pattern(egp_context *ctx, const char *name, egp_csr a);
+/* The pattern with such columns. slots[k] becomes the new index of entry k. */
+egp_csr egp_sort_pattern(egp_context *ctx, egp_pool *pool, egp_csr a, int32_t *slots);
+/* Row i has its own entries, and then those of column i. */
+egp_csr egp_join_transpose(egp_context *ctx, egp_pool *pool, egp_csr a);
+
 /* ---- matrix.c: the caller's CSR, checked and made regular ---- */
 
 typedef struct egp_sparse {

@@ -2,7 +2,7 @@
  *
  * Runs the cases whose names, or leading words, match a shell pattern; all, if there is none.
  * The first word is the suite: operators, formats, whole, solves, hard, files, large, sparse,
- * sparse-hard, batches, modes, factor, singular, properties or api.
+ * sparse-hard, sparse-properties, batches, modes, factor, singular, properties or api.
  *
  *   EIGENPORT_TEST_BACKEND    a backend's name, or a module's path; the default is cpu
  *   EIGENPORT_TEST_PORTABLE   1 selects the portable kernels
@@ -173,6 +173,7 @@ static void collect_cases(void) {
     add_batch_cases();
     add_sparse_solve_cases();
     add_sparse_hard_input_cases();
+    add_sparse_property_cases();
     add_modes_cases();
     add_factor_cases();
     add_singular_cases();

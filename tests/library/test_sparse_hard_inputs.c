@@ -137,6 +137,18 @@ static void empty_row(const void *parameters) {
                    EGP_ZERO_PIVOT, "singular: in any order of the rows, its nonzeros leave row 7");
 }
 
+/* No residual depends on x(7). */
+static void empty_column(const void *parameters) {
+    const hard_case *c = parameters;
+    const egp_csr a = tridiagonal_csr(c->type, c->n, 0, 2, 0);
+    put(csr_values(a), 7, 0, 0);
+    egp_plan *plan = solve_plan(a, (egp_plan_options){.preconditioner = EGP_NO_PRECONDITIONER});
+    const egp_view b = product_with_ones(a), x = checked_solve(plan, a, b).x;
+    put(x, 7, 0, INFINITY);
+    EXPECT_FAILURE(tested, egp_solve(plan, b, x, &(egp_solve_options){.has_guess = true}, NULL),
+                   EGP_NOT_FINITE, "the guess");
+}
+
 static void unsuited_to_cg(const void *parameters) {
     const hard_case *c = parameters;
     const egp_status unsuited = EGP_NOT_POSITIVE_DEFINITE;
@@ -365,6 +377,7 @@ void add_sparse_hard_input_cases(void) {
         add(answer_out_of_range, "overflow", any, type, 20);
         add(missing_diagonal, "missing-diagonal", any, type, 60);
         add(empty_row, "empty-row", any, type, 20);
+        add(empty_column, "empty-column", any, type, 20);
         add(singular_matrix, "singular", any, type, 250);
         add(skew_matrix, "skew", any, type, 20);
         add(strong_convection, "convection", any, type, 3600);
