@@ -10,6 +10,7 @@
 void add_batch_cases(void);
 void add_sparse_solve_cases(void);
 void add_sparse_hard_input_cases(void);
+void add_sparse_preconditioner_cases(void);
 void add_sparse_property_cases(void);
 void add_solve_cases(void);
 void add_hard_input_cases(void);

@@ -173,6 +173,7 @@ static void collect_cases(void) {
     add_batch_cases();
     add_sparse_solve_cases();
     add_sparse_hard_input_cases();
+    add_sparse_preconditioner_cases();
     add_sparse_property_cases();
     add_modes_cases();
     add_factor_cases();

@@ -3,8 +3,6 @@
 
 #include "check/sparse_solving.h"
 
-#include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 typedef struct setting {
@@ -272,120 +270,6 @@ static void batch_of_unlike_systems(const void *parameters) {
     EXPECT(calls_of("iccg") <= 2, "the systems were not solved together");
 }
 
-/* ---- Preconditioners ---- */
-
-static void is_exact_with_all_fill(const void *parameters) {
-    const setting *s = parameters;
-    const egp_csr full = dominant_csr(s->type, s->size, 2, false);
-    const egp_view r = random_columns(s->type, full.rows, 3), z = placed(s, r);
-    EXPECT_OK(tested, egp_precondition(solve_plan(full, s->options), placed(s, r), z));
-    const double residual = true_residual(full, r, copy_to(cpu, z));
-    EXPECT(residual <= 20 * egp_epsilon(s->type), "A M⁻¹ r misses r by %g", residual);
-}
-
-/* Blocks that are full, and a full last row, leave IC nothing to drop. Their lengths are such that
- * each way of finding the entries that two rows share is taken. */
-static void ic_is_exact_without_fill(const void *parameters) {
-    const setting *s = parameters;
-    const int64_t last = s->size - 1, small = 5;
-    entry_list list = {0};
-    for (int64_t i = 0; i <= last; i++) {
-        add_entry(&list, i, i, i < last ? 40 : 80);
-        for (int64_t j = i == last ? 0 : i < 4 * small ? i - i % small : 4 * small; j < i; j++) {
-            const double value = uniform();
-            add_entry(&list, i, j, value);
-            add_entry(&list, j, i, value);
-        }
-    }
-    const egp_csr a = listed_csr(&list, s->type, s->size, s->size);
-    const egp_view r = random_columns(s->type, a.rows, 1), z = zeros(s->type, a.rows, 1);
-    EXPECT_OK(tested, egp_precondition(solve_plan(a, s->options), r, z));
-    const double residual = true_residual(a, r, z);
-    EXPECT(residual <= 20 * egp_epsilon(EGP_F32), "A M⁻¹ r misses r by %g", residual);
-}
-
-/* In A's own order, IC(0) is ILU(0). */
-static void small_ic_keeps_the_order(const void *parameters) {
-    const setting *s = parameters;
-    const egp_csr a = generated_csr(STENCIL_27, s->type, s->size);
-    const egp_view r = random_columns(s->type, a.rows, 1);
-    const egp_view z[] = {zeros(s->type, a.rows, 1), zeros(s->type, a.rows, 1)};
-    for (int k = 0; k < 2; k++) {
-        egp_plan *plan = NULL;
-        const egp_plan_options options = {.preconditioner = k ? EGP_IC : EGP_ILU};
-        EXPECT_OK(cpu, egp_plan_solve(cpu, a, &options, &plan));
-        EXPECT_OK(cpu, egp_precondition(case_plan(plan), r, z[k]));
-    }
-    double largest = 0, gap = 0;
-    for (int64_t i = 0; i < a.rows; i++) {
-        largest = fmax(largest, fabs(creal(get(z[0], i, 0))));
-        gap = fmax(gap, fabs(creal(get(z[0], i, 0) - get(z[1], i, 0))));
-    }
-    EXPECT(gap <= 20 * egp_epsilon(EGP_F32) * largest, "they differ by %g in %g", gap, largest);
-}
-
-static void gains_from_fill_and_overlap(const void *parameters) {
-    const setting *s = parameters;
-    static const sparse_solver rising[] = {
-        {"the diagonal", {.preconditioner = EGP_DIAGONAL}},
-        {"block Jacobi", {.preconditioner = EGP_BLOCK_JACOBI, .subdomains = 8}},
-        {"RAS", {.preconditioner = EGP_RAS, .subdomains = 8}},
-        {"ILU(1)", {.preconditioner = EGP_ILU, .fill_level = 1}},
-        {"ILUT", {.preconditioner = EGP_ILUT}}};
-    const egp_csr a = generated_csr(CONVECTION, s->type, s->size);
-    const egp_view b = random_columns(s->type, a.rows, 1);
-    int64_t last = INT64_MAX;
-    for (int k = 0; k < COUNT(rising); k++) {
-        const int64_t iterations =
-            checked_solve(solve_plan(a, rising[k].options), a, b).result.iterations;
-        EXPECT(iterations < last, "%s takes %ld iterations, after %ld", rising[k].name, iterations,
-               last);
-        last = iterations;
-    }
-}
-
-typedef struct partitioner {
-    egp_csr a;
-    egp_view r, z;
-    egp_status status;
-} partitioner;
-
-static void *precondition_alone(void *data) {
-    partitioner *p = data;
-    const egp_plan_options options = {.preconditioner = EGP_RAS, .subdomains = 7};
-    egp_context *ctx = NULL;
-    egp_plan *plan = NULL;
-    egp_create(&ctx, &(egp_context_options){.backend = "reference"});
-    egp_plan_solve(ctx, p->a, &options, &plan);
-    p->status = egp_precondition(plan, p->r, p->z);
-    egp_destroy_plan(plan);
-    egp_destroy(ctx);
-    return NULL;
-}
-
-static void partitions_alike_on_threads(const void *parameters) {
-    enum { THREADS = 4 };
-    const setting *s = parameters;
-    const egp_csr a = generated_csr(STENCIL_7, s->type, s->size);
-    const egp_view r = random_columns(s->type, a.rows, 1);
-    partitioner jobs[THREADS];
-    pthread_t threads[THREADS];
-    srandom(7);
-    const long next = random();
-    srandom(7);
-    for (int t = 0; t < THREADS; t++) {
-        jobs[t] = (partitioner){a, r, zeros(s->type, a.rows, 1), EGP_OK};
-        EXPECT(pthread_create(&threads[t], NULL, precondition_alone, &jobs[t]) == 0, "no thread");
-    }
-    for (int t = 0; t < THREADS; t++) {
-        pthread_join(threads[t], NULL);
-    }
-    for (int t = 0; t < THREADS; t++) {
-        EXPECT(jobs[t].status == EGP_OK && same_bits(jobs[t].z, jobs[0].z), "thread %d differs", t);
-    }
-    EXPECT(random() == next, "the program's random numbers have changed");
-}
-
 /* ---- Arguments ---- */
 
 static void expect_refusal(egp_csr a, egp_plan_options options, egp_status status,
@@ -490,9 +374,6 @@ static void add_for_type(egp_type type) {
     static const sparse_solver fusing[] = {{"iccg", {.method = EGP_CG, .preconditioner = EGP_IC}},
                                            {"jacobi", {.method = EGP_JACOBI}},
                                            {"gmres", {.method = EGP_GMRES}}};
-    static const sparse_solver exact[] = {
-        {"ilu", {.preconditioner = EGP_ILU, .fill_level = 100}},
-        {"ilut", {.preconditioner = EGP_ILUT, .drop_tolerance = 1e-30, .row_fill = 100}}};
     for (int k = 0; k < COUNT(fusing); k++) {
         add(takes_replacements, "replaced", fusing[k].name,
             (setting){fusing[k].options, type, .size = 50}, 50);
@@ -505,19 +386,12 @@ static void add_for_type(egp_type type) {
             add(fused_matches_composed, "fused 27-point", fusing[k].name,
                 (setting){fusing[k].options, type, edge, .kind = STENCIL_27}, 4 * rows);
         }
-        add(is_exact_with_all_fill, "exact", exact[k].name,
-            (setting){exact[k].options, type, 60, .on_device = k}, 60);
         const setting s = {.type = type, .size = 5, .on_device = k};
         add(refuses_malformed_csr, "refuses", "csr", s, s.size);
     }
-    const setting s = {.type = type, .size = 12};
+    const setting s = {.type = type};
     add(refuses_bad_arguments, "refuses", "arguments", s, 5);
     add(batch_of_unlike_systems, "many", "unlike", s, 40);
-    add(ic_is_exact_without_fill, "exact", "ic",
-        (setting){{.preconditioner = EGP_IC}, type, .size = 170}, 170);
-    add(small_ic_keeps_the_order, "preconditioners", "ordered", s, 1728);
-    add(gains_from_fill_and_overlap, "preconditioners", "rising", s, 1728);
-    add(partitions_alike_on_threads, "preconditioners", "threads", s, 1728);
 }
 
 void add_sparse_solve_cases(void) {
