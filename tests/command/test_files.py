@@ -34,6 +34,8 @@ SPELLINGS = {
     "D exponents": CLEAN.replace("-1.5e0", "-0.15D+01").replace("0.25", "+25." + "0" * 30 + "d-2"),
     "Q and bare exponents": CLEAN.replace("-1.5e0", "-15Q-1").replace("0.25", "25.-002"),
     "comments around the banner": "% made by hand\n" + CLEAN.replace("\n", " % a note\n", 1),
+    "all at once": "\ufeff"
+    + CLEAN.title().replace("E0", "D+00").replace(" ", "\t").replace("\n", "\r\n\r\n% note\r\n"),
     "upper triangle": CLEAN.replace("2 1 -", "1 2 -"),
     "duplicates": CLEAN.replace("3 3 4", "3 3 5").replace("3 3 7", "3 3 3\n3 3 4"),
     "general": CLEAN.replace("symmetric\n3 3 4", "general\n3 3 6\n1 2 -1.5\n2 3 .25"),

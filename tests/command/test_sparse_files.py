@@ -29,9 +29,7 @@ def test_spellings_give_one_matrix_to_modes_and_bench():
         line = json.loads(run("bench spmv --matrix A.mtx --repeat 1 --json").stdout)
         return run("modes A.mtx --lowest 3").stdout, line["entries"], line["error"]
 
-    clean = outcome("clean")
-    for name in "byte-order mark", "CRLF", "comments", "upper case", "D exponents":
-        assert outcome(name) == clean
+    assert outcome("all at once") == outcome("clean")
 
 
 @pytest.mark.parametrize(
