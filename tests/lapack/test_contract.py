@@ -176,7 +176,7 @@ def route_of_a_large_problem(library):
 
 def test_small_problems_go_to_the_system_and_the_gpu_waits_until_it_pays(load):
     ours = load("")
-    for n in [15, 16, 100]:
+    for n in [11, 12, 100]:
         solve_and_check(ours, "dsygvd", n)
     assert ours.routes() == ["system", "cpu", "cpu"]
     assert 1 < start_the_gpu(ours) < 100

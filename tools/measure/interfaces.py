@@ -192,7 +192,7 @@ def drop_in(backend: str) -> Iterator[Row]:
     yield beside_lapack("dsygvd", 1024, False)
     yield beside_lapack("zheevd", 512, False)
     random = np.random.default_rng(0)
-    orders = (2, 7, 16, 33, 48, 101) if backend == "cpu" else ()
+    orders = (2, 7, 12, 21, 40, 101) if backend == "cpu" else ()
     for routine, n, jobz in product(calling.ROUTINES, orders, "VN"):
         flags: Row = {"jobz": jobz, "uplo": "LU"[random.integers(2)]}
         if "gv" in routine:
