@@ -27,7 +27,8 @@ enum {
     PRODUCT_CHUNK = 64,      /* columns of Bᴴ that are packed at once */
     PACKING_COST = 24,       /* of an element of A, in multiply-adds */
     STREAMING_COST = 12,     /* of an element of B */
-    TRIANGLE_LEAF = 16,      /* order at which trsm and trmm stop halving */
+    TRIANGLE_LEAF = 16,      /* trsm and trmm cut at multiples of this */
+    UNCUT_TRIANGLE_UP_TO = 28,
 
     FLOPS_PER_THREAD = 1 << 20,    /* less does not pay for waking one */
     ELEMENTS_FOR_THREADS = 65536,  /* of an element-wise operator */
@@ -43,8 +44,8 @@ enum {
 
     /* Orders that solve_small takes. A lone pencil has the use of one lane only. */
     LARGEST_IN_LANES = 44,
-    LONE_PENCIL_UP_TO = 19, /* these two by a quarter less for complex types */
-    LONE_MATRIX_UP_TO = 14,
+    LONE_PENCIL_UP_TO = 18, /* these two by a quarter less for complex types */
+    LONE_MATRIX_UP_TO = 15,
 
     UNBLOCKED_UP_TO = 900, /* order that tridiagonalize takes */
 

@@ -77,8 +77,10 @@ INLINE void bisect(const tridiagonal *t, int chains, int64_t first, double *valu
 
 static void bisect_share(const tridiagonal *t, span own, double *values) {
     for (int64_t first = own.first; first < own.end; first += (int64_t)CHAINS * LANES) {
-        own.end - first > (int64_t)2 * LANES ? bisect(t, CHAINS, first, values)
-                                             : bisect(t, 2, first, values);
+        const int64_t vectors = round_up(own.end - first, LANES) / LANES;
+        vectors >= CHAINS ? bisect(t, CHAINS, first, values)
+        : vectors == 3    ? bisect(t, 3, first, values)
+                          : bisect(t, 2, first, values);
     }
 }
 

@@ -10,9 +10,10 @@ static void load_leaves(egp_view d, egp_view e, span rows, const tridiagonals *t
         t->d[j] = ZERO + INFINITY;
         t->e[j] = ZERO;
     }
-    for (int64_t start = rows.first, lane = 0; start < rows.end; start += t->n, lane++) {
+    for (int64_t lane = 0; lane < LANES && rows.first + lane / t->spread * t->n < rows.end;
+         lane++) {
         egp_leaf leaf;
-        egp_leaf_load(&leaf, d.data, e.data, d.rows, start, t->n);
+        egp_leaf_load(&leaf, d.data, e.data, d.rows, rows.first + lane / t->spread * t->n, t->n);
         for (int i = 0; i < leaf.size; i++) {
             t->d[i][lane] = leaf.d[i];
             t->e[i][lane] = leaf.e[i];
@@ -22,17 +23,20 @@ static void load_leaves(egp_view d, egp_view e, span rows, const tridiagonals *t
 
 /* Adding 0 clears the sign of a zero, which the other lanes can change. */
 static void store_leaves(const tridiagonals *t, span rows, egp_view d, egp_view q) {
+    const int shift = __builtin_ctzll(t->spread);
     for (int64_t j = 0; j < t->n; j++) {
         const ivec rank = rank_of(t, j);
         const vec *z = t->z + j * t->across;
-        for (int64_t start = rows.first, lane = 0; start + j < rows.end; start += t->n, lane++) {
+        for (int64_t start = rows.first, lane = 0; start + j < rows.end;
+             start += t->n, lane += t->spread) {
             const int64_t column = start + rank[lane];
             AT(d, column, 0) = t->d[j][lane] + 0;
             for (int64_t i = 0; i < t->n; i++) {
+                const double entry = z[i >> shift][lane + (i & (t->spread - 1))] + 0;
                 if (q.type == EGP_F32) {
-                    ((float *)q.data)[i + column * q.ld] = (float)(z[i][lane] + 0);
+                    ((float *)q.data)[i + column * q.ld] = (float)entry;
                 } else {
-                    AT(q, i, column) = z[i][lane] + 0;
+                    AT(q, i, column) = entry;
                 }
             }
         }
@@ -40,10 +44,17 @@ static void store_leaves(const tridiagonals *t, span rows, egp_view d, egp_view 
 }
 
 static void solve_some(egp_view d, egp_view e, egp_view q, egp_view info, span own) {
+    const int64_t n = q.rows;
     vec diagonal[WIDEST], sub[WIDEST], z[WIDEST * WIDEST];
-    const tridiagonals t = {q.rows, q.rows, 1, q.rows, diagonal, sub, z};
-    for (int64_t first = own.first; first < own.end; first += LANES * t.n) {
-        const span rows = {first, at_most(first + LANES * t.n, own.end)};
+    for (int64_t first = own.first; first < own.end; first += LANES * n) {
+        const span rows = {first, at_most(first + LANES * n, own.end)};
+        int64_t spread = 1;
+        while (2 * spread * round_up(rows.end - first, n) <= LANES * n) {
+            spread *= 2;
+        }
+        const int64_t height = round_up(n, spread) / spread;
+        const tridiagonals t = {
+            n, spread, height, 1, height, diagonal, sub, z, egp_epsilon(q.type)};
         load_leaves(d, e, rows, &t);
         if (any(diagonalize(t))) {
             report_failure(info);

@@ -7,11 +7,13 @@
 
 #include "scalar/leaf.h"
 
-/* Scaled to about 1. Entry i of eigenvector j is z[i * down + j * across], where rows is
- * n, or 0 for values alone. */
+/* Scaled to about 1. Each stands in `spread` neighbouring lanes, which share out the rows of its
+ * eigenvectors: row i * spread + lane % spread of column j is z[i * down + j * across], for
+ * i < rows. For values alone, rows is 0. */
 typedef struct tridiagonals {
-    int64_t n, rows, down, across;
+    int64_t n, spread, rows, down, across;
     vec *d, *e, *z;
+    real epsilon; /* of the results */
 } tridiagonals;
 
 INLINE void rotate(const tridiagonals *t, int64_t j, vec c, vec s) {
@@ -27,7 +29,7 @@ INLINE void rotate(const tridiagonals *t, int64_t j, vec c, vec s) {
 /* The geometric mean of the neighbours spares the small end of a graded matrix. */
 INLINE ivec is_coupled(const tridiagonals *t, int64_t i, real least) {
     const vec beside = magnitudes(t->d[i] * t->d[i + 1]);
-    return t->e[i] * t->e[i] > REAL_EPSILON * REAL_EPSILON / 4 * beside + least * least;
+    return t->e[i] * t->e[i] > t->epsilon * t->epsilon / 4 * beside + least * least;
 }
 
 /* QL is accurate on a graded block only if its small end is on top, so the others are turned upside
@@ -49,14 +51,16 @@ INLINE void orient(const tridiagonals *t, real least) {
         end = choose(e[j + 1] != 0, end, ZERO + (real)j);
         bottom = choose(e[j + 1] != 0, bottom, d[j]);
         const ivec turned = magnitudes(bottom) < magnitudes(tops[j]);
-        vec distance = choose(turned, starts[j] + end - (real)j, ZERO + (real)j);
+        const vec source = choose(turned, starts[j] + end - (real)j, ZERO + (real)j);
+        vec distance = source;
         ivec diagonal = {0}, above = {0};
         for (int64_t i = 0; i < n; i++, distance -= 1) {
             diagonal |= (distance == 0) & (ivec)d[i];
             above |= (distance == 0) & (ivec)e[i];
-            if (t->rows) {
-                t->z[i * t->down + j * t->across] = choose(distance == 0, ONE, ZERO);
-            }
+        }
+        distance = source - __builtin_convertvector(places() & (real_bits)(t->spread - 1), vec);
+        for (int64_t i = 0; i < t->rows; i++, distance -= (real)t->spread) {
+            t->z[i * t->down + j * t->across] = choose(distance == 0, ONE, ZERO);
         }
         t->d[j] = (vec)diagonal;
         t->e[j] = choose(turned, (vec)above, e[j + 1]);
@@ -86,9 +90,12 @@ INLINE void sweep(const tridiagonals *t, int64_t first, ivec busy, real least) {
         busy &= ~ends;
         /* The next g needs only the division, and so does not wait for the root. */
         const vec inverse = 1 / length2, length = roots(length2);
-        const vec r = (d[i] - lower) * f + 2 * b * g;
-        p = choose(turns, f * inverse * r, ZERO);
-        s = choose(turns, f * inverse * length, ONE);
+        const vec gap = d[i] - lower, r = gap * f + 2 * b * g;
+        /* An exchange must be exact, or it leaves ε times a large entry in a small one. */
+        const ivec exchanges = turns & (g * g < REAL_EPSILON / 2 * f * f);
+        p = choose(turns, choose(exchanges, gap + 2 * b * g * f * inverse, f * inverse * r), ZERO);
+        s = choose(turns & ~exchanges, f * inverse * length,
+                   choose(exchanges, with_sign(ONE, f), ONE));
         c = choose(turns, g * inverse * length, ONE);
         g = choose(turns, g * inverse * r - b, g);
         d[i + 1] = lower + p;

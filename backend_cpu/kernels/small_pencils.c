@@ -359,7 +359,8 @@ static ivec find_pairs(group *g, const egp_small_pencils *job, ivec *ranks) {
     }
     const vec power = normalize(g);
     tridiagonalize(g);
-    const tridiagonals t = {g->n, vectors ? g->n : 0, g->ld * PARTS, PARTS, g->d, g->e, g->y->part};
+    const tridiagonals t = {g->n, 1,    vectors ? g->n : 0, g->ld * PARTS, PARTS,
+                            g->d, g->e, g->y->part,         REAL_EPSILON};
     const ivec good = ~diagonalize(t) & (power > 0);
     for (int64_t j = 0; j < g->n; j++) {
         ranks[j] = rank_of(&t, j);

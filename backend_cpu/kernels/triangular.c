@@ -1,7 +1,12 @@
 /* trsm and trmm, halved until nearly all the work is in products; and potrf. */
 #include "kernels.h"
 
-enum { LEAF = TRIANGLE_LEAF, STRIP_VECTORS = 4, STRIP = STRIP_VECTORS * LANES };
+enum {
+    LEAF = TRIANGLE_LEAF,
+    WHOLE = UNCUT_TRIANGLE_UP_TO,
+    STRIP_VECTORS = 4,
+    STRIP = STRIP_VECTORS * LANES
+};
 
 typedef struct operation {
     bool solve, left;
@@ -13,25 +18,26 @@ static bool uses_earlier(operation op) {
     return op.left == (op.trans == EGP_PLAIN);
 }
 
-/* x holds STRIP right-hand sides side by side, and t(j, k) is what entry k adds to entry j. */
-static void apply_to_strip(operation op, int64_t n, scalar t[LEAF][LEAF],
-                           vec x[LEAF][STRIP_VECTORS]) {
+/* x holds right-hand sides side by side, in that many vectors, and t(j, k) is what entry k adds to
+ * entry j. */
+INLINE void apply_to_strip(operation op, int64_t n, int vectors, scalar t[WHOLE][WHOLE],
+                           vec x[WHOLE][STRIP_VECTORS]) {
     const bool earlier = uses_earlier(op);
     for (int64_t step = 0; step < n; step++) {
         const int64_t j = op.solve == earlier ? step : n - 1 - step;
         const real pivot = (real)t[j][j];
         vec sum[STRIP_VECTORS];
-        UNROLLED for (int v = 0; v < STRIP_VECTORS; v++) {
+        UNROLLED for (int v = 0; v < vectors; v++) {
             sum[v] = (op.solve ? 1 : pivot) * x[j][v];
         }
         /* The entry that was solved last comes last, so that this one need not wait for it. */
         const int64_t stride = earlier ? 1 : -1;
         for (int64_t k = earlier ? 0 : n - 1; k != j; k += stride) {
-            UNROLLED for (int v = 0; v < STRIP_VECTORS; v++) {
+            UNROLLED for (int v = 0; v < vectors; v++) {
                 sum[v] = plus_times(sum[v], t[j][k], x[k][v]);
             }
         }
-        UNROLLED for (int v = 0; v < STRIP_VECTORS; v++) {
+        UNROLLED for (int v = 0; v < vectors; v++) {
             x[j][v] = (op.solve ? pivot : 1) * sum[v];
         }
     }
@@ -39,7 +45,7 @@ static void apply_to_strip(operation op, int64_t n, scalar t[LEAF][LEAF],
 
 static void apply_leaf(operation op, egp_view l, egp_view b) {
     const int64_t n = l.rows, count = op.left ? b.cols : b.rows;
-    scalar t[LEAF][LEAF];
+    scalar t[WHOLE][WHOLE];
     for (int64_t j = 0; j < n; j++) {
         t[j][j] = op.solve ? 1 / (real)AT(l, j, j) : (real)AT(l, j, j);
         for (int64_t i = j + 1; i < n; i++) {
@@ -47,25 +53,25 @@ static void apply_leaf(operation op, egp_view l, egp_view b) {
             t[i][j] = t[j][i] = op.solve ? -entry : entry;
         }
     }
-    vec x[LEAF][STRIP_VECTORS];
+    vec x[WHOLE][STRIP_VECTORS];
     for (int64_t first = 0; first < count; first += STRIP) {
         const int64_t width = at_most(count - first, STRIP);
         if (op.left) {
-            if (width < STRIP) {
+            if (LANES < width && width < STRIP) {
                 memset(x, 0, n * sizeof *x);
             }
             KERNEL(transpose)(false, true, n, width, &AT(b, 0, first), b.ld, (scalar *)x, STRIP);
-            apply_to_strip(op, n, t, x);
-            KERNEL(transpose)(false, false, width, n, (scalar *)x, STRIP, &AT(b, 0, first), b.ld);
-            continue;
         }
-        for (int64_t j = 0; j < n; j++) {
+        for (int64_t j = 0; !op.left && j < n; j++) {
             UNROLLED for (int64_t i = 0; i < STRIP; i += LANES) {
                 x[j][i / LANES] = load_lanes(&AT(b, first + i, j), 0, width - i);
             }
         }
-        apply_to_strip(op, n, t, x);
-        for (int64_t j = 0; j < n; j++) {
+        width > LANES ? apply_to_strip(op, n, STRIP_VECTORS, t, x) : apply_to_strip(op, n, 1, t, x);
+        if (op.left) {
+            KERNEL(transpose)(false, false, width, n, (scalar *)x, STRIP, &AT(b, 0, first), b.ld);
+        }
+        for (int64_t j = 0; !op.left && j < n; j++) {
             UNROLLED for (int64_t i = 0; i < STRIP; i += LANES) {
                 store_lanes(&AT(b, first + i, j), 0, width - i, x[j][i / LANES]);
             }
@@ -75,7 +81,7 @@ static void apply_leaf(operation op, egp_view l, egp_view b) {
 
 static void apply(team threads, operation op, egp_view l, egp_view b) {
     const int64_t n = l.rows;
-    if (n <= LEAF) {
+    if (n <= WHOLE) {
         apply_leaf(op, l, b);
         return;
     }
