@@ -80,7 +80,7 @@ static void print_summary(const egp_context *ctx, const request *r, egp_csr k,
         kind++;
     }
     fprintf(stderr,
-            "%" PRId64 " of %" PRId64 " modes, %s, LOBPCG with %s, %" PRId64
+            "%" PRId64 " of %" PRId64 " modes, %s, with %s, %" PRId64
             " iterations, residual %.2e, in %.3g s",
             r->lowest, k.rows, is_single(k.type) ? "single" : "double",
             choice_name(MODES_PRECONDITIONERS, kind).text, result.iterations, result.residual,

@@ -20,6 +20,12 @@ egp_view egp_take(egp_context *ctx, egp_pool *pool, egp_type type, int64_t rows,
 void *egp_take_host(egp_context *ctx, egp_pool *pool, int64_t count, size_t size);
 #define EGP_TAKE(ctx, pool, type, count) ((type *)egp_take_host(ctx, pool, count, sizeof(type)))
 
+static inline egp_view egp_take_host_matrix(egp_context *ctx, egp_pool *pool, egp_type type,
+                                            int64_t rows, int64_t cols) {
+    const void *data = egp_take_host(ctx, pool, rows * cols, (size_t)egp_type_size(type));
+    return egp_host_matrix(type, rows, cols, data, egp_max(rows, 1));
+}
+
 /* A copy of `from` in the backend's memory. */
 egp_view egp_keep(egp_context *ctx, egp_pool *pool, egp_view from);
 /* A copy of the host's indices, on the host. */

@@ -29,7 +29,7 @@ def test_values_and_vectors(kind, precision, tolerance):
     np.testing.assert_allclose(x.T @ m @ x, np.eye(5), atol=30 * np.finfo(precision).eps)
     scales = (np.linalg.norm(k, 2) + w * np.linalg.norm(m, 2)) * np.linalg.norm(x, axis=0)
     assert max(np.linalg.norm(k @ x - m @ x * w, axis=0) / scales) <= tolerance
-    assert re.fullmatch(rf"5 of {len(k)} modes, {precision}, LOBPCG .* on cpu .*\n", result.stderr)
+    assert re.fullmatch(rf"5 of {len(k)} modes, {precision}, with .* on cpu .*\n", result.stderr)
 
 
 @pytest.mark.parametrize("preconditioner", ["jacobi", "ic", "cholesky"])
@@ -85,7 +85,7 @@ def test_profile_and_help():
     generate()
     text = run("modes K.mtx --lowest 1 --precond cholesky --profile").stderr
     times = dict(re.findall(r"^ +(\S+) +\d+ +\d+ +(\S+)$", text, re.MULTILINE))
-    assert float(times["iterate"]) >= float(times["sptrsv"]) > 0
+    assert float(times["iterate"]) >= float(times["trsm"]) > 0 < float(times["factor"])
     assert "--lowest N" in run("modes --help").stdout
 
 

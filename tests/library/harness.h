@@ -17,6 +17,8 @@ void add_hard_input_cases(void);
 void add_large_cases(void);
 void add_matrix_file_cases(void);
 void add_modes_cases(void);
+void add_modes_pencil_cases(void);
+void add_modes_property_cases(void);
 void add_factor_cases(void);
 void add_singular_cases(void);
 void add_property_cases(void);

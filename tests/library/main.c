@@ -176,6 +176,8 @@ static void collect_cases(void) {
     add_sparse_preconditioner_cases();
     add_sparse_property_cases();
     add_modes_cases();
+    add_modes_pencil_cases();
+    add_modes_property_cases();
     add_factor_cases();
     add_singular_cases();
     add_property_cases();

@@ -1,8 +1,8 @@
 /* egp_modes: its arguments, and the way to the scaled problem and back. */
 #include "modes.h"
 
-#include "plan.h"
 #include "scalar/entries.h"
+#include "sparse/plan.h"
 
 enum { DEFAULT_ITERATIONS = 500 };
 
@@ -58,8 +58,7 @@ static egp_modes_options with_defaults(egp_modes_options options, egp_type type)
 }
 
 static void store_values(egp_context *ctx, egp_pencil *p, const double *values, egp_view w) {
-    const egp_view host =
-        egp_column_of(EGP_HOST, w.type, w.rows, EGP_TAKE(ctx, &p->pool, double, w.rows));
+    const egp_view host = egp_take_host_matrix(ctx, &p->pool, w.type, w.rows, 1);
     for (int64_t j = 0; j < w.rows && egp_running(ctx); j++) {
         egp_set_number(host, j, 0, ldexp(values[j], p->k_exponent - p->m_exponent));
         if (isinf(egp_number(host.data, host.type, j))) {
@@ -73,7 +72,7 @@ static void store_values(egp_context *ctx, egp_pencil *p, const double *values, 
 static void solve(egp_context *ctx, egp_pencil *p, egp_view w, egp_view x,
                   egp_modes_options options, egp_modes_result *result) {
     double *values = EGP_TAKE(ctx, &p->pool, double, w.rows);
-    const egp_view vectors = egp_lobpcg(ctx, p, options, w.rows, values, result);
+    const egp_view vectors = egp_find_modes(ctx, p, options, w.rows, values, result);
 
     egp_begin_stage(ctx, EGP_STAGE_STORE);
     store_values(ctx, p, values, w);

@@ -29,8 +29,7 @@ static double eigenvalue(const double *sums, int64_t steps, int64_t index) {
     return exp2(high);
 }
 
-static void take_step(egp_context *ctx, const egp_probe *probe, const egp_pencil *p,
-                      const egp_inverse *t, int64_t k) {
+static void take_step(egp_context *ctx, const egp_probe *probe, int64_t k) {
     const egp_view r = egp_columns(probe->vectors, 0, 1), d = egp_columns(probe->vectors, 1, 1);
     const egp_view z = egp_columns(probe->vectors, 2, 1);
     const egp_view rho = egp_rows(probe->sums, 2 * k, 1);
@@ -38,29 +37,32 @@ static void take_step(egp_context *ctx, const egp_probe *probe, const egp_pencil
     const egp_ratio one = egp_times(1);
     const egp_ratio beta =
         k > 0 ? egp_quotient(1, rho, egp_rows(probe->sums, 2 * k - 2, 1)) : egp_times(0);
-    egp_apply_inverse(ctx, t, r, z);
+    egp_apply_inverse(ctx, probe->t, r, z);
     egp_dots(ctx, r, z, rho);
     egp_combine(ctx, one, z, beta, d);
-    egp_spmv(ctx, 1, &p->by_a.hdc, d, 0, z);
+    egp_spmv(ctx, 1, probe->a, d, 0, z);
     egp_dots(ctx, d, z, curvature);
     egp_combine(ctx, egp_quotient(-1, rho, curvature), z, one, r);
 }
 
-void egp_advance_probe(egp_context *ctx, egp_probe *probe, const egp_pencil *p,
-                       const egp_inverse *t) {
-    if (probe->steps == 0) {
-        probe->vectors = egp_take(ctx, &probe->pool, p->type, p->n, 3);
-        probe->sums = egp_take(ctx, &probe->pool, EGP_F64, (int64_t)2 * MOST_STEPS, 1);
-        probe->known = EGP_TAKE(ctx, &probe->pool, double, probe->sums.rows);
-        egp_fill_random(ctx, p, false, egp_columns(probe->vectors, 0, 1));
+egp_probe egp_begin_probe(egp_context *ctx, const egp_sum *a, const double *diagonal,
+                          const egp_inverse *t) {
+    egp_probe probe = {.a = &a->product.hdc, .t = t};
+    probe.vectors = egp_take(ctx, &probe.pool, a->host.type, a->host.rows, 3);
+    probe.sums = egp_take(ctx, &probe.pool, EGP_F64, (int64_t)2 * MOST_STEPS, 1);
+    probe.known = EGP_TAKE(ctx, &probe.pool, double, probe.sums.rows);
+    egp_fill_random(ctx, diagonal, false, 0, egp_columns(probe.vectors, 0, 1));
+    return probe;
+}
+
+bool egp_advance_probe(egp_context *ctx, egp_probe *probe) {
+    if (!egp_running(ctx) || probe->verdict != EGP_UNDECIDED) {
+        return false;
     }
     const int64_t first = probe->steps;
     const int64_t end = egp_min(first + egp_max(SHORTEST_BURST, first / 16), MOST_STEPS);
     for (int64_t k = first; k < end; k++) {
-        take_step(ctx, probe, p, t, k);
-    }
-    if (!egp_running(ctx)) {
-        return;
+        take_step(ctx, probe, k);
     }
     const double *sums = probe->known;
     const egp_view news = egp_rows(probe->sums, 2 * first, 2 * (end - first));
@@ -68,7 +70,7 @@ void egp_advance_probe(egp_context *ctx, egp_probe *probe, const egp_pencil *p,
 
     /* Each eigenvector had about 1/n of ρ, and must have lost nearly all of that. */
     while (egp_running(ctx) && probe->verdict == EGP_UNDECIDED && probe->steps < end) {
-        if (sums[2 * probe->steps] <= 1e-5 / (double)p->n * sums[0]) {
+        if (sums[2 * probe->steps] <= 1e-5 / (double)probe->vectors.rows * sums[0]) {
             probe->verdict = EGP_DEFINITE;
         } else if (!(sums[2 * probe->steps + 1] > 0)) {
             probe->verdict = EGP_NEGATIVE;
@@ -79,9 +81,10 @@ void egp_advance_probe(egp_context *ctx, egp_probe *probe, const egp_pencil *p,
     if (egp_running(ctx) && probe->verdict != EGP_NEGATIVE) {
         probe->lowest = eigenvalue(sums, probe->steps, 0);
         probe->highest = eigenvalue(sums, probe->steps, probe->steps - 1);
-        if (probe->lowest < 8 * egp_epsilon(p->type) * probe->highest ||
+        if (probe->lowest < 8 * egp_epsilon(probe->vectors.type) * probe->highest ||
             probe->steps == MOST_STEPS) {
             probe->verdict = EGP_SINGULAR;
         }
     }
+    return egp_running(ctx);
 }

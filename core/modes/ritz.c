@@ -8,11 +8,13 @@
 
 #include <string.h>
 
-void egp_take_ritz(egp_context *ctx, egp_ritz *ritz, egp_type type, int64_t block, int64_t order) {
-    ritz->block = block;
-    ritz->sums = egp_take(ctx, &ritz->pool, type, order, 2 * order);
-    ritz->coefficients = egp_take(ctx, &ritz->pool, type, order, 2 * block);
-    ritz->values = EGP_TAKE(ctx, &ritz->pool, double, block);
+egp_ritz egp_take_ritz(egp_context *ctx, egp_pool *pool, egp_type type, int64_t block,
+                       int64_t order) {
+    egp_ritz ritz = {.block = block};
+    ritz.sums = egp_take(ctx, pool, type, order, 2 * order);
+    ritz.coefficients = egp_take(ctx, pool, type, order, 2 * block);
+    ritz.values = EGP_TAKE(ctx, pool, double, block);
+    return ritz;
 }
 
 void egp_project(egp_context *ctx, const egp_ritz *ritz, egp_view s, int64_t first,

@@ -1,0 +1,73 @@
+/* The choice between the polynomial and the factors. Finding what the factors cost is dear too, so
+ * the order is tried only once the polynomial looks dearer by far. */
+#include "modes.h"
+
+#include <math.h>
+
+static const struct {
+    double product_entry, launches; /* of a step of CG or of the polynomial */
+    double unit_entries;            /* that keep a core or compute unit busy */
+    /* The rest is one host thread's. */
+    double dissection_row, dissection_entry; /* of A, to order it */
+    double flop, factor_entry;               /* of L, to compute it */
+    double solved_entry, solved_row;         /* in a step of Lanczos */
+} nominal = {.product_entry = 0.4e-9,
+             .launches = 16e-6,
+             .unit_entries = 2e4,
+             .dissection_row = 4e-6,
+             .dissection_entry = 50e-9,
+             .flop = 0.02e-9,
+             .factor_entry = 6e-9,
+             .solved_entry = 0.7e-9,
+             .solved_row = 60e-9};
+
+double egp_step_seconds(const egp_context *ctx, egp_csr a, int64_t columns) {
+    const egp_device_info *device = &ctx->backend.info;
+    const double column = nominal.product_entry * (double)(a.entries + 8 * a.rows);
+    const double units = fmin(device->compute_units, 1 + (double)a.entries / nominal.unit_entries);
+    const double launches = device->memory == EGP_DEVICE ? nominal.launches : 0;
+    return launches + (double)columns * column / units;
+}
+
+/* The one of K and M that stands for A's pattern. */
+static egp_csr fuller(const egp_pencil *p) {
+    const egp_csr k = p->terms.first.matrix, m = p->terms.second.matrix;
+    return k.entries > m.entries ? k : m;
+}
+
+double egp_polynomial_seconds(const egp_context *ctx, const egp_shift_invert *t,
+                              const egp_pencil *p, double steps) {
+    const double lobpcg_steps = 100; /* what its own products and projections come to */
+    return (lobpcg_steps + 1.5 * steps) * egp_step_seconds(ctx, fuller(p), t->columns);
+}
+
+double egp_factoring_seconds(const egp_sparse_factor *f) {
+    return nominal.flop * f->elimination.flops + nominal.factor_entry * f->elimination.entries;
+}
+
+static double run_seconds(const egp_shift_invert *t) {
+    const double steps = 10 + 0.4 * (double)t->columns;
+    return egp_factoring_seconds(&t->factor) +
+           steps * (nominal.solved_entry * t->factor.elimination.entries +
+                    nominal.solved_row * (double)t->factor.n);
+}
+
+bool egp_factors_pay(egp_context *ctx, egp_shift_invert *t, const egp_pencil *p, double budget) {
+    egp_sparse_factor *f = &t->factor;
+    const double n = (double)p->n, entries = (double)fuller(p).entries;
+    if (!egp_running(ctx)) {
+        return false;
+    }
+    if (!f->elimination.order) {
+        if (budget < 2 * (nominal.dissection_row * n + nominal.dissection_entry * entries)) {
+            return false;
+        }
+        t->pattern = p->lumped ? p->terms.first.matrix : egp_pattern_of(ctx, &f->pool, p->terms);
+        egp_order_by_dissection(ctx, f, t->pattern);
+    }
+    if (!isinf(budget) && (!f->elimination.fits || run_seconds(t) > budget)) {
+        return false;
+    }
+    egp_lay_out_panels(ctx, f, t->pattern);
+    return true;
+}
