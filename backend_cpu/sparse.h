@@ -43,7 +43,7 @@ static inline bool worth_barriers(const egp_sliced *pattern) {
 enum { SUM_PARTS = 192, LEAST_PART = 1024 };
 
 static inline int64_t part_start(int64_t count, int64_t part, int64_t parts) {
-    return count * part / parts;
+    return parts == 1 ? count * part : count * part / parts; /* a division is slow */
 }
 
 static inline double sum_of(const double *parts, int64_t count) {
