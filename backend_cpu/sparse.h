@@ -34,6 +34,10 @@ __typeof__(egp_ic0) egp_host_ic0;
  * among scattered reads. Two groups of CACHED_ENTRIES stay in the cache until they are used. */
 enum { FETCH_AHEAD = 384, CACHED_ENTRIES = 8192 };
 
+/* From this length a row pays for a second loop. Up to so many entries, the CPU learns where every
+ * row ends. */
+enum { LONG_ROW = 24, LEARNED_ENTRIES = 1 << 16 };
+
 static inline bool worth_barriers(const egp_sliced *pattern) {
     return egp_worth_barriers(pattern->columns.rows + pattern->rows, pattern->groups.rows - 1,
                               omp_get_max_threads());

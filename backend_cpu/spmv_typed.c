@@ -1,92 +1,15 @@
 /* Products with an HDC matrix, a tile at a time: spmv, residual and jacobi. */
-#include "scalar.h"
-#include "sparse.h"
+#include "tile_sums.h"
 
 #include "scalar/judge.h"
 #include "scalar/sums.h"
-
-/* The part of a tile's diagonal that lies inside the matrix: rows begin ... end − 1 of the tile. */
-typedef struct run {
-    int32_t begin, end;
-    int64_t value, column; /* of the tile's first row */
-} run;
-
-static run run_of(const egp_hdc *a, egp_tile tile, int d) {
-    const egp_stripe stripe = ((const egp_stripe *)a->diagonals.data)[tile.first_diagonal + d];
-    const int64_t column = (int64_t)tile.first_row + stripe.offset, room = a->whole.cols - column;
-    return (run){column < 0 ? (int32_t)-column : 0, room < tile.rows ? (int32_t)room : tile.rows,
-                 (int64_t)stripe.base + tile.first_row, column};
-}
-
-/* With `careful`, zeros are skipped. That only matters where the plain sum is NaN. */
-static inline scalar term(scalar value, scalar x, bool careful) {
-    return careful && value == 0 ? 0 : value * x;
-}
-
-/* In tiles with rows this long on average, four terms at a time pay for one more loop's end. */
-enum { LONG_ROW = 24 };
-
-static inline scalar rest_of_row(const egp_csr *rest, int32_t i, const scalar *x, bool by_fours,
-                                 bool careful) {
-    const scalar *values = rest->values;
-    const int32_t end = rest->starts[i + 1];
-    int64_t k = rest->starts[i];
-    scalar even = 0, odd = 0;
-    if (by_fours && !careful) {
-        typedef scalar quad __attribute__((vector_size(4 * sizeof(scalar))));
-        quad sums = {0};
-        for (; k + 3 < end; k += 4) {
-            const int32_t *j = rest->columns + k;
-            __builtin_prefetch(values + k + FETCH_AHEAD);
-            sums += (quad){values[k], values[k + 1], values[k + 2], values[k + 3]} *
-                    (quad){x[j[0]], x[j[1]], x[j[2]], x[j[3]]};
-        }
-        even = sums[0] + sums[2];
-        odd = sums[1] + sums[3];
-    }
-    for (; k + 1 < end; k += 2) {
-        even += term(values[k], x[rest->columns[k]], careful);
-        odd += term(values[k + 1], x[rest->columns[k + 1]], careful);
-    }
-    return k < end ? even + odd + term(values[k], x[rest->columns[k]], careful) : even + odd;
-}
-
-static inline void add_tile(const egp_hdc *a, egp_tile tile, const scalar *restrict x,
-                            scalar *restrict sums, bool careful) {
-    const scalar *values = a->values.data;
-    const bool by_fours = tile.entries >= LONG_ROW * tile.rows;
-    for (int32_t row = 0; row < tile.rows; row++) {
-        sums[row] = tile.entries > 0
-                        ? rest_of_row(&a->rest, tile.first_row + row, x, by_fours, careful)
-                        : 0;
-    }
-    for (int d = 0; d < tile.diagonals; d++) {
-        const run inside = run_of(a, tile, d);
-        for (int64_t row = inside.begin; row < inside.end; row++) {
-            sums[row] += term(values[inside.value + row], x[inside.column + row], careful);
-        }
-    }
-}
-
-/* The first piece of a long row does all of it. */
-static void multiply_tile(const egp_hdc *a, egp_tile tile, const scalar *x, scalar *sums) {
-    add_tile(a, tile, x, sums, false);
-    scalar total = 0;
-#pragma omp simd reduction(+ : total)
-    for (int32_t row = 0; row < tile.rows; row++) {
-        total += sums[row];
-    }
-    if (isnan(total)) {
-        add_tile(a, tile, x, sums, true);
-    }
-}
 
 /* Finishes one tile for column j, and returns its share of that column's squares. */
 typedef double tile_step(const egp_hdc *a, egp_tile tile, int64_t j, const void *job);
 
 typedef struct tiled_job {
     const egp_hdc *a;
-    int64_t first_column, columns;
+    int64_t column;
     tile_step *step;
     const void *job;
 } tiled_job;
@@ -96,18 +19,15 @@ static double step_tiles(const void *opaque, int64_t first, int64_t end) {
     const egp_tile *tiles = t.a->tiles.data;
     double sum = 0;
     for (int64_t i = first; i < end; i++) {
-        for (int64_t j = 0; j < t.columns && tiles[i].piece == 0; j++) {
-            sum += t.step(t.a, tiles[i], t.first_column + j, t.job);
-        }
+        sum += tiles[i].piece == 0 ? t.step(t.a, tiles[i], t.column, t.job) : 0;
     }
     return sum;
 }
 
-/* Runs the step on every tile and column, and returns the sum of what it gives. */
-static double for_each_tile(const egp_hdc *a, int64_t first, int64_t cols, tile_step *step,
+/* Runs a step that does `cols` columns from j on, and returns the sum of what it gives. */
+static double for_each_tile(const egp_hdc *a, int64_t j, int64_t cols, tile_step *step,
                             const void *job) {
-    return share(step_tiles, &(tiled_job){a, first, cols, step, job}, a->tiles.cols,
-                 a->whole.entries * cols);
+    return share(step_tiles, &(tiled_job){a, j, step, job}, a->tiles.cols, a->whole.entries * cols);
 }
 
 /* ---- spmv ---- */
@@ -119,10 +39,24 @@ typedef struct product_job {
 
 KERNEL double product_step(const egp_hdc *a, egp_tile tile, int64_t j, const void *opaque) {
     const product_job job = *(const product_job *)opaque;
-    scalar sums[EGP_TILE_ROWS], *y = &AT(job.y, tile.first_row, j);
-    multiply_tile(a, tile, egp_block(job.x, 0, j, 0, 0).data, sums);
-    for (int32_t row = 0; row < tile.rows; row++) {
-        y[row] = blend((scalar)job.alpha * sums[row], job.beta, y[row]);
+    scalar sums[AT_ONCE][EGP_TILE_ROWS];
+    while (j < job.y.cols) {
+        const int count = j + AT_ONCE <= job.y.cols && tile.entries > 0 ? AT_ONCE : 1;
+        const scalar *x = egp_block(job.x, 0, j, 0, 0).data;
+        if (count == 1) {
+            multiply_tile(a, tile, x, sums[0]);
+        } else {
+            sum_columns(&a->rest, tile, x, job.x.ld, sums);
+        }
+        for (int c = 0; c < count; c++, j++) {
+            if (count > 1) {
+                finish_tile(a, tile, x + c * job.x.ld, sums[c]);
+            }
+            scalar *y = &AT(job.y, tile.first_row, j);
+            for (int32_t row = 0; row < tile.rows; row++) {
+                y[row] = blend((scalar)job.alpha * sums[c][row], job.beta, y[row]);
+            }
+        }
     }
     return 0;
 }
