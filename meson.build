@@ -12,6 +12,7 @@ math = cc.find_library('m')
 dl = cc.find_library('dl', required: false)
 openmp = dependency('openmp')
 metis = cc.find_library('metis', has_headers: 'metis.h')
+amd = cc.find_library('amd', has_headers: 'suitesparse/amd.h')
 
 # Filled in by the backends: those linked into the library, and those loaded when asked for.
 linked_backends = []
@@ -42,7 +43,7 @@ endif
 libeigenport = shared_library('eigenport', core_sources,
   include_directories: core_includes,
   link_whole: backend_cpu,
-  dependencies: [backend_cpu_dependencies, metis, math, dl],
+  dependencies: [backend_cpu_dependencies, metis, amd, math, dl],
   gnu_symbol_visibility: 'hidden',
   link_args: '-Wl,--version-script=' + exports,
   link_depends: exports,

@@ -1,5 +1,5 @@
 /* The choice between the polynomial and the factors. Finding what the factors cost is dear too, so
- * the order is tried only once the polynomial looks dearer by far. */
+ * each order is tried only once the polynomial looks dearer by far. */
 #include "modes.h"
 
 #include <math.h>
@@ -8,12 +8,14 @@ static const struct {
     double product_entry, launches; /* of a step of CG or of the polynomial */
     double unit_entries;            /* that keep a core or compute unit busy */
     /* The rest is one host thread's. */
-    double dissection_row, dissection_entry; /* of A, to order it */
-    double flop, factor_entry;               /* of L, to compute it */
-    double solved_entry, solved_row;         /* in a step of Lanczos */
+    double degree_row, degree_entry, dissection_row, dissection_entry; /* of A, to order it */
+    double flop, factor_entry;                                         /* of L, to compute it */
+    double solved_entry, solved_row;                                   /* in a step of Lanczos */
 } nominal = {.product_entry = 0.4e-9,
              .launches = 16e-6,
              .unit_entries = 2e4,
+             .degree_row = 0.3e-6,
+             .degree_entry = 10e-9,
              .dissection_row = 4e-6,
              .dissection_entry = 50e-9,
              .flop = 0.02e-9,
@@ -59,10 +61,18 @@ bool egp_factors_pay(egp_context *ctx, egp_shift_invert *t, const egp_pencil *p,
         return false;
     }
     if (!f->elimination.order) {
-        if (budget < 2 * (nominal.dissection_row * n + nominal.dissection_entry * entries)) {
+        if (budget < 10 * (nominal.degree_row * n + nominal.degree_entry * entries)) {
             return false;
         }
         t->pattern = p->lumped ? p->terms.first.matrix : egp_pattern_of(ctx, &f->pool, p->terms);
+        egp_order_by_degree(ctx, f, t->pattern);
+    }
+    /* Where it matters, dissection saves about two thirds of the flops. */
+    const double dissection = nominal.dissection_row * n + nominal.dissection_entry * entries;
+    const double hoped = dissection + run_seconds(t) - nominal.flop * f->elimination.flops * 2 / 3;
+    if (!t->dissected && f->elimination.entries > n && hoped < budget &&
+        (hoped < run_seconds(t) || !f->elimination.fits)) {
+        t->dissected = true;
         egp_order_by_dissection(ctx, f, t->pattern);
     }
     if (!isinf(budget) && (!f->elimination.fits || run_seconds(t) > budget)) {

@@ -5,6 +5,7 @@
 #include "sparse/metis_guard.h"
 
 #include <math.h>
+#include <suitesparse/amd.h>
 
 enum {
     BYTES_PER_ENTRY = 12, /* with the panels' zeros and row numbers */
@@ -58,8 +59,26 @@ static void count(egp_context *ctx, egp_sparse_factor *f, egp_elimination *e, eg
     }
 }
 
-void egp_order_by_dissection(egp_context *ctx, egp_sparse_factor *f, egp_csr a) {
+void egp_order_by_degree(egp_context *ctx, egp_sparse_factor *f, egp_csr a) {
     f->n = a.rows;
+    egp_elimination *e = &f->elimination;
+    *e = take_elimination(ctx, f);
+    double info[AMD_INFO];
+    if (!egp_running(ctx)) {
+        return;
+    }
+    const int32_t *columns = a.entries > 0 ? a.columns : a.starts; /* it refuses NULL */
+    if (amd_order((int)f->n, a.starts, columns, e->order, NULL, info) != AMD_OK) {
+        egp_fail(ctx, EGP_NO_MEMORY, "out of host memory for the minimum-degree order");
+        return;
+    }
+    /* These are close upper bounds, and counting takes time in proportion to them. */
+    e->entries = info[AMD_LNZ] + (double)f->n;
+    e->flops = 2 * info[AMD_NMULTSUBS_LDL];
+    e->fits = e->entries <= most_entries(ctx);
+}
+
+void egp_order_by_dissection(egp_context *ctx, egp_sparse_factor *f, egp_csr a) {
     egp_elimination other = take_elimination(ctx, f);
     egp_pool pool = {0};
     egp_graph g = {(idx_t)a.rows, EGP_TAKE(ctx, &pool, idx_t, a.rows + 1), NULL};
@@ -71,16 +90,12 @@ void egp_order_by_dissection(egp_context *ctx, egp_sparse_factor *f, egp_csr a) 
             edges += a.columns[k] != i;
         }
     }
-    if (egp_running(ctx) && g.starts[a.rows] > 0) {
-        egp_metis_dissect(ctx, g, other.order, other.place);
-    } else {
-        for (int32_t i = 0; egp_running(ctx) && i < a.rows; i++) {
-            other.order[i] = i;
-        }
-    }
+    egp_metis_dissect(ctx, g, other.order, other.place);
     egp_drain(ctx, &pool);
-    count(ctx, f, &other, a, most_entries(ctx));
-    f->elimination = other;
+    count(ctx, f, &other, a, fmin(f->elimination.entries, most_entries(ctx)));
+    if (other.fits && (!f->elimination.fits || other.flops < f->elimination.flops)) {
+        f->elimination = other;
+    }
 }
 
 /* The panel that ends with that column. It takes in the columns before for as long as they hang
@@ -118,6 +133,9 @@ static void list_rows(const egp_sparse_factor *f, egp_csr a) {
 
 void egp_lay_out_panels(egp_context *ctx, egp_sparse_factor *f, egp_csr a) {
     egp_elimination *e = &f->elimination;
+    if (e->fits && !e->parent) {
+        count(ctx, f, e, a, most_entries(ctx));
+    }
     if (!e->fits) {
         egp_fail(ctx, EGP_NO_MEMORY, "out of memory: the Cholesky factors of K + σ M do not fit");
     }

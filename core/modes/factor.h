@@ -33,6 +33,9 @@ typedef struct egp_sparse_factor {
     egp_pool pool;
 } egp_sparse_factor;
 
+/* Approximate minimum degree, which is quick. */
+void egp_order_by_degree(egp_context *ctx, egp_sparse_factor *f, egp_csr a);
+/* Then nested dissection takes over, if it saves flops, as it does on large meshes. */
 void egp_order_by_dissection(egp_context *ctx, egp_sparse_factor *f, egp_csr a);
 void egp_lay_out_panels(egp_context *ctx, egp_sparse_factor *f, egp_csr a);
 

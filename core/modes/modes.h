@@ -80,6 +80,7 @@ typedef struct egp_shift_invert {
 
     egp_sparse_factor factor;
     egp_csr pattern; /* of A, once it is ordered */
+    bool dissected;
 
     egp_inverse base; /* of a Chebyshev polynomial on low ... high */
     int degree;

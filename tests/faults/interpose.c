@@ -30,9 +30,10 @@ static int64_t doomed;
 static int add_segments(struct dl_phdr_info *library, size_t size, void *data) {
     (void)size, (void)data;
     const char *name = basename(library->dlpi_name);
-    const owner whose = strstr(name, "libeigenport") ? EIGENPORT
-                        : strstr(name, "libmetis")   ? METIS
-                                                     : UNWATCHED;
+    const bool orders = strstr(name, "libamd.") || strstr(name, "libsuitesparseconfig");
+    const owner whose = strstr(name, "libeigenport") || orders ? EIGENPORT
+                        : strstr(name, "libmetis")             ? METIS
+                                                               : UNWATCHED;
     for (int i = 0; whose && i < library->dlpi_phnum; i++) {
         const ElfW(Phdr) *header = &library->dlpi_phdr[i];
         if (header->p_type == PT_LOAD && header->p_flags & PF_X) {
