@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <math.h>
 #include <omp.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -116,17 +117,21 @@ static void close_host(void *state) {
     free(clock);
 }
 
-/* ---- Description ---- */
+/* ---- Description. It takes longer than a small solve, and a batch opens a context a thread. ----
+ */
 
-static void name_processor(egp_device_info *info) {
-    snprintf(info->device, sizeof info->device, "CPU");
+static struct {
+    char processor[sizeof((egp_device_info *)0)->device], blas[200];
+} machine = {"CPU", ""};
+
+static void name_processor(void) {
     FILE *file = fopen("/proc/cpuinfo", "re");
     if (!file) {
         return;
     }
-    char line[sizeof info->device];
+    char line[sizeof machine.processor];
     while (fgets(line, sizeof line, file)) {
-        if (sscanf(line, "model name : %[^\n]", info->device) == 1) {
+        if (sscanf(line, "model name : %[^\n]", machine.processor) == 1) {
             break;
         }
     }
@@ -136,11 +141,10 @@ static void name_processor(egp_device_info *info) {
 void dgemm_(void); /* only its address is used */
 
 /* Asks the library that the loader really bound, which need not be the one that was linked. */
-static void name_libraries(egp_device_info *info, const char *build) {
+static void name_blas(void) {
     Dl_info where = {.dli_fname = "?"};
     dladdr((void *)dgemm_, &where);
-    snprintf(info->libraries, sizeof info->libraries, "%s vector code; BLAS from %s", build,
-             where.dli_fname);
+    snprintf(machine.blas, sizeof machine.blas, "BLAS from %s", where.dli_fname);
     void *library = dlopen(where.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
     if (!library) {
         return;
@@ -149,12 +153,14 @@ static void name_libraries(egp_device_info *info, const char *build) {
     query *config = (query *)dlsym(library, "openblas_get_config");
     query *kernel = (query *)dlsym(library, "openblas_get_corename");
     if (config && kernel) {
-        /* OpenBLAS builds the text in a static buffer. */
-#pragma omp critical(egp_openblas_config)
-        snprintf(info->libraries, sizeof info->libraries, "%s vector code; %s, kernel %s", build,
-                 config(), kernel());
+        snprintf(machine.blas, sizeof machine.blas, "%s, kernel %s", config(), kernel());
     }
     dlclose(library);
+}
+
+static void describe_machine(void) {
+    name_processor();
+    name_blas();
 }
 
 /* ---- Opening ---- */
@@ -180,7 +186,9 @@ static egp_status open_host(egp_context *ctx, const egp_context_options *options
     backend->info.memory = EGP_HOST;
     backend->info.memory_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
     backend->info.device_count = 1;
-    name_processor(&backend->info);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, describe_machine);
+    memcpy(backend->info.device, machine.processor, sizeof machine.processor);
     return EGP_OK;
 }
 
@@ -191,7 +199,8 @@ egp_status egp_open_cpu(egp_context *ctx, const egp_context_options *options,
     const egp_status status = open_host(ctx, options, backend);
     static const char *const names[] = {"portable", "AVX2", "AVX-512"};
     const kernel_build build = options->portable_kernels ? PORTABLE_BUILD : egp_kernel_build(0);
-    name_libraries(&backend->info, names[build]);
+    snprintf(backend->info.libraries, sizeof backend->info.libraries, "%s vector code; %s",
+             names[build], status == EGP_OK ? machine.blas : "");
     backend->solve_small = egp_cpu_solve_small;
     backend->tuning.vector_bits = 128 << build;
     /* On any other processor, BLAS is likely to know better. */

@@ -38,14 +38,6 @@ static const egp_operators *products(egp_context *ctx, egp_type type) {
     return !IS_REFERENCE && egp_current_tuning(ctx)->blas_products ? blas[type] : typed(ctx, type);
 }
 
-static egp_status axpby(egp_context *ctx, double alpha, egp_view a, double beta, egp_view b) {
-    return typed(ctx, a.type)->axpby(ctx, alpha, a, beta, b);
-}
-
-static egp_status adjoint(egp_context *ctx, egp_view a, egp_view b) {
-    return typed(ctx, a.type)->adjoint(ctx, a, b);
-}
-
 static egp_status clear_upper(egp_context *ctx, double diagonal, egp_view a) {
     if (a.type != EGP_I32) {
         return typed(ctx, a.type)->clear_upper(ctx, diagonal, a);
@@ -58,158 +50,86 @@ static egp_status clear_upper(egp_context *ctx, double diagonal, egp_view a) {
     return EGP_OK;
 }
 
-static egp_status mirror(egp_context *ctx, egp_triangle triangle, double alpha, egp_view a,
-                         egp_view c) {
-    return typed(ctx, a.type)->mirror(ctx, triangle, alpha, a, c);
-}
+#define UNWRAP(...) __VA_ARGS__
+/* To the table that `pick` gives for the type of that operand. */
+#define FORWARD(name, pick, operand, parameters, ...)                                              \
+    static egp_status name(egp_context *ctx, UNWRAP parameters) {                                  \
+        return pick(ctx, (operand).type)->name(ctx, __VA_ARGS__);                                  \
+    }
 
-static egp_status column_max(egp_context *ctx, egp_triangle triangle, egp_view a, egp_view max) {
-    return typed(ctx, a.type)->column_max(ctx, triangle, a, max);
-}
+FORWARD(axpby, typed, a, (double alpha, egp_view a, double beta, egp_view b), alpha, a, beta, b)
+FORWARD(adjoint, typed, a, (egp_view a, egp_view b), a, b)
+FORWARD(mirror, typed, a, (egp_triangle triangle, double alpha, egp_view a, egp_view c), triangle,
+        alpha, a, c)
+FORWARD(column_max, typed, a, (egp_triangle triangle, egp_view a, egp_view max), triangle, a, max)
+FORWARD(scale_in, typed, a,
+        (egp_triangle triangle, egp_view a, egp_view c, egp_view power, egp_view info), triangle, a,
+        c, power, info)
+FORWARD(scale_out, typed, y,
+        (int first, int second, egp_view power, egp_view x, egp_view y, egp_view info), first,
+        second, power, x, y, info)
+FORWARD(gemv, typed, a,
+        (egp_trans trans, double alpha, egp_view a, egp_view x, double beta, egp_view y), trans,
+        alpha, a, x, beta, y)
+FORWARD(symv, typed, a, (double alpha, egp_view a, egp_view x, double beta, egp_view y), alpha, a,
+        x, beta, y)
+FORWARD(gemm, products, a,
+        (egp_trans trans_a, egp_trans trans_b, double alpha, egp_view a, egp_view b, double beta,
+         egp_view c),
+        trans_a, trans_b, alpha, a, b, beta, c)
+FORWARD(symm, products, a, (double alpha, egp_view a, egp_view b, double beta, egp_view c), alpha,
+        a, b, beta, c)
+FORWARD(syrk, products, a, (double alpha, egp_view a, double beta, egp_view c), alpha, a, beta, c)
+FORWARD(syr2k, products, a, (double alpha, egp_view a, egp_view b, double beta, egp_view c), alpha,
+        a, b, beta, c)
+FORWARD(trsm, products, l, (egp_side side, egp_trans trans, egp_view l, egp_view b), side, trans, l,
+        b)
+FORWARD(trmm, products, l, (egp_side side, egp_trans trans, egp_view l, egp_view b), side, trans, l,
+        b)
+FORWARD(potrf, products, a, (egp_view a, int64_t offset, egp_view info), a, offset, info)
+FORWARD(householder, typed, x, (egp_view x, egp_view beta), x, beta)
+FORWARD(real_tridiagonal, typed, sub,
+        (egp_view diagonal, egp_view sub, egp_view d, egp_view e, egp_view phase, egp_view info),
+        diagonal, sub, d, e, phase, info)
+FORWARD(apply_phase, typed, x, (egp_view phase, egp_view z, egp_view x), phase, z, x)
+FORWARD(chase, typed, a, (egp_view a, egp_view r, egp_view sub), a, r, sub)
+FORWARD(chase_back, typed, a, (egp_view a, egp_view x), a, x)
+FORWARD(solve_leaves, built, d, (egp_view d, egp_view e, egp_view q, egp_view info), d, e, q, info)
+FORWARD(deflate, built, top,
+        (int64_t width, egp_view d, egp_view e, egp_view top, egp_view bottom, egp_view merge,
+         egp_view info),
+        width, d, e, top, bottom, merge, info)
+FORWARD(secular, built, d, (int64_t width, egp_view merge, egp_view d, egp_view info), width, merge,
+        d, info)
+FORWARD(merge_vectors, built, u, (int64_t width, egp_view merge, int64_t first, egp_view u), width,
+        merge, first, u)
+FORWARD(tridiagonalize, built, a, (egp_view a, egp_view sub), a, sub)
+FORWARD(band_panel, built, p, (egp_view p, egp_view r, egp_view u), p, r, u)
+FORWARD(tridiagonal_values, built, d, (double epsilon, egp_view d, egp_view e), epsilon, d, e)
 
-static egp_status scale_in(egp_context *ctx, egp_triangle triangle, egp_view a, egp_view c,
-                           egp_view power, egp_view info) {
-    return typed(ctx, a.type)->scale_in(ctx, triangle, a, c, power, info);
-}
+#define FORWARD_SPARSE(name, parameters, ...)                                                      \
+    static egp_status name(egp_context *ctx, UNWRAP parameters) {                                  \
+        return (x.type == EGP_F32 ? egp_host_##name##_s : egp_host_##name##_d)(ctx, __VA_ARGS__);  \
+    }
 
-static egp_status scale_out(egp_context *ctx, int first, int second, egp_view power, egp_view x,
-                            egp_view y, egp_view info) {
-    return typed(ctx, y.type)->scale_out(ctx, first, second, power, x, y, info);
-}
-
-static egp_status gemv(egp_context *ctx, egp_trans trans, double alpha, egp_view a, egp_view x,
-                       double beta, egp_view y) {
-    return typed(ctx, a.type)->gemv(ctx, trans, alpha, a, x, beta, y);
-}
-
-static egp_status symv(egp_context *ctx, double alpha, egp_view a, egp_view x, double beta,
-                       egp_view y) {
-    return typed(ctx, a.type)->symv(ctx, alpha, a, x, beta, y);
-}
-
-static egp_status gemm(egp_context *ctx, egp_trans trans_a, egp_trans trans_b, double alpha,
-                       egp_view a, egp_view b, double beta, egp_view c) {
-    return products(ctx, a.type)->gemm(ctx, trans_a, trans_b, alpha, a, b, beta, c);
-}
-
-static egp_status symm(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta,
-                       egp_view c) {
-    return products(ctx, a.type)->symm(ctx, alpha, a, b, beta, c);
-}
-
-static egp_status syrk(egp_context *ctx, double alpha, egp_view a, double beta, egp_view c) {
-    return products(ctx, a.type)->syrk(ctx, alpha, a, beta, c);
-}
-
-static egp_status syr2k(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta,
-                        egp_view c) {
-    return products(ctx, a.type)->syr2k(ctx, alpha, a, b, beta, c);
-}
-
-static egp_status trsm(egp_context *ctx, egp_side side, egp_trans trans, egp_view l, egp_view b) {
-    return products(ctx, l.type)->trsm(ctx, side, trans, l, b);
-}
-
-static egp_status trmm(egp_context *ctx, egp_side side, egp_trans trans, egp_view l, egp_view b) {
-    return products(ctx, l.type)->trmm(ctx, side, trans, l, b);
-}
-
-static egp_status potrf(egp_context *ctx, egp_view a, int64_t offset, egp_view info) {
-    return products(ctx, a.type)->potrf(ctx, a, offset, info);
-}
-
-static egp_status householder(egp_context *ctx, egp_view x, egp_view beta) {
-    return typed(ctx, x.type)->householder(ctx, x, beta);
-}
-
-static egp_status real_tridiagonal(egp_context *ctx, egp_view diagonal, egp_view sub, egp_view d,
-                                   egp_view e, egp_view phase, egp_view info) {
-    return typed(ctx, sub.type)->real_tridiagonal(ctx, diagonal, sub, d, e, phase, info);
-}
-
-static egp_status apply_phase(egp_context *ctx, egp_view phase, egp_view z, egp_view x) {
-    return typed(ctx, x.type)->apply_phase(ctx, phase, z, x);
-}
-
-static egp_status chase(egp_context *ctx, egp_view a, egp_view r, egp_view sub) {
-    return typed(ctx, a.type)->chase(ctx, a, r, sub);
-}
-
-static egp_status chase_back(egp_context *ctx, egp_view a, egp_view x) {
-    return typed(ctx, a.type)->chase_back(ctx, a, x);
-}
-
-static egp_status solve_leaves(egp_context *ctx, egp_view d, egp_view e, egp_view q,
-                               egp_view info) {
-    return built(ctx, d.type)->solve_leaves(ctx, d, e, q, info);
-}
-
-static egp_status deflate(egp_context *ctx, int64_t width, egp_view d, egp_view e, egp_view top,
-                          egp_view bottom, egp_view merge, egp_view info) {
-    return built(ctx, top.type)->deflate(ctx, width, d, e, top, bottom, merge, info);
-}
-
-static egp_status secular(egp_context *ctx, int64_t width, egp_view merge, egp_view d,
-                          egp_view info) {
-    return built(ctx, d.type)->secular(ctx, width, merge, d, info);
-}
-
-static egp_status merge_vectors(egp_context *ctx, int64_t width, egp_view merge, int64_t first,
-                                egp_view u) {
-    return built(ctx, u.type)->merge_vectors(ctx, width, merge, first, u);
-}
-
-static egp_status tridiagonalize(egp_context *ctx, egp_view a, egp_view sub) {
-    return built(ctx, a.type)->tridiagonalize(ctx, a, sub);
-}
-
-static egp_status band_panel(egp_context *ctx, egp_view p, egp_view r, egp_view u) {
-    return built(ctx, p.type)->band_panel(ctx, p, r, u);
-}
-
-static egp_status tridiagonal_values(egp_context *ctx, double epsilon, egp_view d, egp_view e) {
-    return built(ctx, d.type)->tridiagonal_values(ctx, epsilon, d, e);
-}
-
-#define BY_REAL_TYPE(name, type) ((type) == EGP_F32 ? egp_host_##name##_s : egp_host_##name##_d)
-
-static egp_status dots(egp_context *ctx, egp_view x, egp_view y, egp_view out) {
-    return BY_REAL_TYPE(dots, x.type)(ctx, x, y, out);
-}
-
-static egp_status combine(egp_context *ctx, egp_ratio a, egp_view x, egp_ratio b, egp_view y) {
-    return BY_REAL_TYPE(combine, x.type)(ctx, a, x, b, y);
-}
-
-static egp_status gather(egp_context *ctx, egp_view map, egp_view x, egp_view y) {
-    return BY_REAL_TYPE(gather, x.type)(ctx, map, x, y);
-}
-
-static egp_status spmv(egp_context *ctx, double alpha, const egp_hdc *a, egp_view x, double beta,
-                       egp_view y) {
-    return BY_REAL_TYPE(spmv, x.type)(ctx, alpha, a, x, beta, y);
-}
-
-static egp_status residual(egp_context *ctx, const egp_hdc *a, egp_view values, egp_view b,
-                           egp_view x, egp_view r, egp_view squares) {
-    return BY_REAL_TYPE(residual, x.type)(ctx, a, values, b, x, r, squares);
-}
-
-static egp_status sptrsv(egp_context *ctx, const egp_hec *t, egp_view b, egp_view x) {
-    return BY_REAL_TYPE(sptrsv, x.type)(ctx, t, b, x);
-}
-
-static egp_status jacobi(egp_context *ctx, const egp_hdc *a, egp_view diagonal, double damping,
-                         egp_burst burst, egp_view b_squares, egp_view r, egp_view x,
-                         egp_view progress, egp_view history) {
-    return BY_REAL_TYPE(jacobi, x.type)(ctx, a, diagonal, damping, burst, b_squares, r, x, progress,
-                                        history);
-}
-
-static egp_status iccg(egp_context *ctx, const egp_cpjds *a, egp_burst burst, egp_view b_squares,
-                       egp_view r, egp_view x, egp_view work, egp_view progress, egp_view history) {
-    return BY_REAL_TYPE(iccg, x.type)(ctx, a, burst, b_squares, r, x, work, progress, history);
-}
+FORWARD_SPARSE(dots, (egp_view x, egp_view y, egp_view out), x, y, out)
+FORWARD_SPARSE(combine, (egp_ratio a, egp_view x, egp_ratio b, egp_view y), a, x, b, y)
+FORWARD_SPARSE(gather, (egp_view map, egp_view x, egp_view y), map, x, y)
+FORWARD_SPARSE(spmv, (double alpha, const egp_hdc *a, egp_view x, double beta, egp_view y), alpha,
+               a, x, beta, y)
+FORWARD_SPARSE(residual,
+               (const egp_hdc *a, egp_view values, egp_view b, egp_view x, egp_view r,
+                egp_view squares),
+               a, values, b, x, r, squares)
+FORWARD_SPARSE(sptrsv, (const egp_hec *t, egp_view b, egp_view x), t, b, x)
+FORWARD_SPARSE(jacobi,
+               (const egp_hdc *a, egp_view diagonal, double damping, egp_burst burst,
+                egp_view b_squares, egp_view r, egp_view x, egp_view progress, egp_view history),
+               a, diagonal, damping, burst, b_squares, r, x, progress, history)
+FORWARD_SPARSE(iccg,
+               (const egp_cpjds *a, egp_burst burst, egp_view b_squares, egp_view r, egp_view x,
+                egp_view work, egp_view progress, egp_view history),
+               a, burst, b_squares, r, x, work, progress, history)
 
 #if !IS_REFERENCE
 #define DECLARE_SOLVERS(name) small_solver name##_s, name##_d, name##_c, name##_z

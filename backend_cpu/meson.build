@@ -35,6 +35,7 @@ real_sources = ['iccg_typed.c', 'spmv_typed.c', 'sptrsv_typed.c', 'vectors_typed
 
 kernel_sources = files(
   'kernels/chase.c',
+  'kernels/chase_back.c',
   'kernels/elementwise.c',
   'kernels/gemv.c',
   'kernels/product.c',

@@ -1,4 +1,4 @@
-/* From band to tridiagonal (Lang, 1993), and the way back. */
+/* From band to tridiagonal (Lang, 1993). */
 #include "../band.h"
 #include "kernels.h"
 
@@ -16,13 +16,8 @@ enum { VECTORS = B / LANES, LD = CHASE_ROWS - 1 };
 #define EACH_VECTOR(q, first) for (int64_t q = first; q < VECTORS; q++)
 #endif
 
-typedef union column {
-    vec vectors[VECTORS];
-    scalar entries[B];
-} column;
-
 /* Replaces x by beta e₀, and gives its householder vector. */
-INLINE void annihilate(scalar *x, column *v) {
+INLINE void annihilate(scalar *x, band_vector *v) {
     inner tail = {0};
     EACH_VECTOR(q, 0) {
         v->vectors[q] = q == 0 ? after_lane(0, load(x)) : load(x + q * LANES);
@@ -38,7 +33,7 @@ INLINE void annihilate(scalar *x, column *v) {
 }
 
 /* E = H E G, where G = I − g gᴴ makes the bulge, and H = I − v vᴴ clears its first column. */
-static void move_bulge(scalar *restrict e, const column *restrict g, column *restrict v) {
+static void move_bulge(scalar *restrict e, const band_vector *restrict g, band_vector *restrict v) {
     vec eg[VECTORS], turned[VECTORS];
     EACH_VECTOR(q, 0) {
         eg[q] = turned[q] = (vec){0};
@@ -80,9 +75,9 @@ static void move_bulge(scalar *restrict e, const column *restrict g, column *res
 
 /* H D H = D − v wᴴ − w vᴴ, where w = D v − v (vᴴ D v) / 2. What is written above the diagonal lands
  * in the band's padding. */
-static void reflect_both_sides(scalar *restrict d, const column *restrict v) {
+static void reflect_both_sides(scalar *restrict d, const band_vector *restrict v) {
     vec w[VECTORS];
-    column rest;
+    band_vector rest;
     EACH_VECTOR(q, 0) {
         w[q] = (vec){0};
     }
@@ -135,14 +130,14 @@ typedef struct pipeline {
 } pipeline;
 
 /* Takes the sweep's last vector, and leaves the new one. */
-static void chase_step(const pipeline *p, int64_t s, int64_t k, column *v) {
+static void chase_step(const pipeline *p, int64_t s, int64_t k, band_vector *v) {
     const int64_t top = s + 1 + k * B;
     const egp_view stored = stored_vector(p->a, s, top);
     __builtin_prefetch((scalar *)stored.data + B, 1, 2);
     if (k == 0) {
         annihilate(&AT(p->band, top, s), v);
     } else {
-        const column last = *v;
+        const band_vector last = *v;
         move_bulge(&AT(p->band, top, top - B), &last, v);
     }
     reflect_both_sides(&AT(p->band, top, top), v);
@@ -171,7 +166,7 @@ static void chase_groups(pipeline *p, int rank, int ranks) {
         if (count <= 0) {
             return;
         }
-        column vs[MOST_CHASED_TOGETHER];
+        band_vector vs[MOST_CHASED_TOGETHER];
         bool stalled = false;
         for (int64_t front = 0; first + 1 + (front - count + 1) * B < n; front++) {
             if (group > 0 && ranks > 1) {
@@ -210,175 +205,5 @@ egp_status KERNEL(chase)(egp_context *ctx, egp_view a, egp_view r, egp_view sub)
             AT(sub, s, 0) = AT(p.band, s + 1, s);
         }
     }
-    return EGP_OK;
-}
-
-/* ---- The way back. Threads own columns of X, and never meet. A window of a strip of X is copied
- * so that each row is a few vectors; then a reflector needs no sums across lanes. ---- */
-
-enum {
-    FUSED = 4, /* reflectors of successive sweeps, each a row below the last */
-    STRIP_VECTORS = REGISTERS == 32 ? 4 - IS_COMPLEX : 3 - IS_COMPLEX,
-    STRIP = STRIP_VECTORS * LANES,
-    POSITIONS = CHASE_BACK_POSITIONS,
-    SWEEPS = PACKED_BYTES / (sizeof(column) * POSITIONS) / (sizeof(scalar) == 4 ? 2 : 1),
-    WINDOW = SWEEPS + POSITIONS * B,
-    /* Fetched with each fused step, they add up to the next strip's window. */
-    LINES_AHEAD = WINDOW * STRIP_VECTORS * VECTOR_BYTES / CACHE_LINE / (POSITIONS * SWEEPS / FUSED)
-};
-
-typedef struct fused {
-    column v[FUSED];
-    scalar products[FUSED][FUSED]; /* vᵢᴴ vⱼ, for i < j */
-} fused;
-
-typedef vec strip_row[STRIP_VECTORS];
-
-typedef struct workspace {
-    fused reflectors[POSITIONS][SWEEPS / FUSED];
-    strip_row window[WINDOW];
-} workspace;
-
-_Static_assert(sizeof(workspace) <= THREAD_BYTES, "no room");
-
-static void gather_reflectors(egp_view a, int64_t s, int64_t top, fused *f) {
-    for (int64_t j = 0; j < FUSED; j++) {
-        const int64_t length = a.rows - top - j;
-        const scalar *stored = length > 0 ? stored_vector(a, s + j, top + j).data : a.data;
-        for (int64_t i = 0; i < B; i += LANES) {
-            f->v[j].vectors[i / LANES] = load_lanes(stored + i, 0, length - i);
-        }
-    }
-}
-
-static void relate_reflectors(fused *f) {
-    for (int64_t j = 1; j < FUSED; j++) {
-        for (int64_t i = 0; i < j; i++) {
-            inner sum = {0};
-            for (int64_t row = 0; row < B; row += LANES) {
-                const vec shifted = load_lanes(f->v[i].entries + row + j - i, 0, B - (j - i) - row);
-                sum = plus_inner(sum, shifted, f->v[j].vectors[row / LANES]);
-            }
-            f->products[i][j] = total(sum);
-        }
-    }
-}
-
-/* In one row, for the reflectors from `first` to `last`: w += vᴴ x, or else x −= v w. */
-INLINE void visit_row(bool updating, const fused *f, int64_t row, int first, int last,
-                      strip_row w[FUSED], strip_row *rows) {
-    strip_row x;
-    UNROLLED for (int q = 0; q < STRIP_VECTORS; q++) {
-        x[q] = rows[row][q];
-    }
-    UNROLLED for (int j = first; j <= last; j++) {
-        const scalar entry = f->v[j].entries[row - j];
-        UNROLLED for (int q = 0; q < STRIP_VECTORS; q++) {
-            if (updating) {
-                x[q] = minus_times(x[q], entry, w[j][q]);
-            } else {
-                w[j][q] = plus_conjugate_times(w[j][q], entry, x[q]);
-            }
-        }
-    }
-    UNROLLED for (int q = 0; q < STRIP_VECTORS * updating; q++) {
-        rows[row][q] = x[q];
-    }
-}
-
-INLINE void visit_rows(bool updating, const fused *f, strip_row w[FUSED], strip_row *rows) {
-    UNROLLED for (int row = 0; row < FUSED - 1; row++) {
-        visit_row(updating, f, row, 0, row, w, rows);
-    }
-    for (int64_t row = FUSED - 1; row < B; row++) {
-        visit_row(updating, f, row, 0, FUSED - 1, w, rows);
-    }
-    UNROLLED for (int past = 0; past < FUSED - 1; past++) {
-        visit_row(updating, f, B + past, past + 1, FUSED - 1, w, rows);
-    }
-}
-
-/* X = H₀ H₁ H₂ H₃ X */
-__attribute__((noinline)) static void apply_fused(const fused *restrict f,
-                                                  strip_row *restrict rows) {
-    strip_row w[FUSED];
-    UNROLLED for (int i = 0; i < FUSED * STRIP_VECTORS; i++) {
-        w[i / STRIP_VECTORS][i % STRIP_VECTORS] = (vec){0};
-    }
-    visit_rows(false, f, w, rows);
-    UNROLLED for (int j = FUSED - 1; j > 0; j--) {
-        UNROLLED for (int i = 0; i < j; i++) {
-            UNROLLED for (int q = 0; q < STRIP_VECTORS; q++) {
-                w[i][q] = minus_times(w[i][q], f->products[i][j], w[j][q]);
-            }
-        }
-    }
-    __asm__("" ::: "memory"); /* or the first pass's loads are kept, and spill the sums */
-    visit_rows(true, f, w, rows);
-}
-
-/* SWEEPS sweeps from s, at POSITIONS positions from the row `top`: each position in turn, and there
- * the last sweep first. */
-static void apply_patch(egp_view a, int64_t s, int64_t top, egp_view x, workspace *space) {
-    const int64_t height = at_most(a.rows - top, WINDOW);
-    int64_t counts[POSITIONS];
-    for (int64_t k = 0; k < POSITIONS; k++) {
-        counts[k] = (at_most(height - k * B, SWEEPS) + FUSED - 1) / FUSED;
-    }
-    for (int64_t i = 0; i < counts[0]; i++) {
-        for (int64_t k = 0; k < POSITIONS && i < counts[k]; k++) {
-            gather_reflectors(a, s + i * FUSED, top + k * B + i * FUSED, &space->reflectors[k][i]);
-        }
-    }
-    for (int64_t k = 0; k < POSITIONS; k++) {
-        for (int64_t i = 0; i < counts[k]; i++) {
-            relate_reflectors(&space->reflectors[k][i]);
-        }
-    }
-    /* The window starts a row early, where the columns of X are likely to be aligned. */
-    x = egp_block(x, top - 1, 0, at_most(height + 1, WINDOW), x.cols);
-    for (int64_t left = 0; left < x.cols; left += STRIP) {
-        const int64_t width = at_most(x.cols - left, STRIP), clean = width < STRIP ? 0 : x.rows;
-        memset(space->window + clean, 0,
-               (at_most(x.rows + B + FUSED, WINDOW) - clean) * sizeof(strip_row));
-        scalar *window = (scalar *)space->window;
-        KERNEL(transpose)(false, true, x.rows, width, &AT(x, 0, left), x.ld, window, STRIP);
-        int64_t coming_row = 0, coming_column = left + STRIP;
-        for (int64_t k = 0; k < POSITIONS; k++) {
-            for (int64_t i = counts[k] - 1; i >= 0; i--) {
-                for (int line = 0; line < LINES_AHEAD && coming_column < x.cols; line++) {
-                    __builtin_prefetch(&AT(x, coming_row, coming_column), 0, 2);
-                    coming_row += CACHE_LINE / sizeof(scalar);
-                    coming_column += coming_row >= x.rows;
-                    coming_row = coming_row >= x.rows ? 0 : coming_row;
-                }
-                apply_fused(&space->reflectors[k][i], space->window + 1 + k * B + i * FUSED);
-            }
-        }
-        for (int64_t j = 0; j < width; j += LANES) {
-            KERNEL(transpose)
-            (false, false, at_most(width - j, LANES), x.rows, window + j, STRIP,
-             &AT(x, 0, left + j), x.ld);
-        }
-    }
-}
-
-static void apply_to_columns(egp_view a, egp_view x, span own, void *scratch) {
-    x = egp_block(x, 0, own.first, x.rows, own.end - own.first);
-    for (int64_t s = (a.rows - 2) / SWEEPS * SWEEPS; x.cols > 0 && s >= 0; s -= SWEEPS) {
-        for (int64_t top = s + 1; top < a.rows; top += (int64_t)POSITIONS * B) {
-            apply_patch(a, s, top, x, scratch);
-        }
-    }
-}
-
-egp_status KERNEL(chase_back)(egp_context *ctx, egp_view a, egp_view x) {
-    const double work = (double)x.rows * (double)x.rows * (double)x.cols;
-    const team threads = new_team(ctx, threads_for(x.type, x.rows, work));
-    if (!threads.scratch) {
-        return EGP_NO_MEMORY;
-    }
-    ON_THREADS(threads.size, apply_to_columns(a, x, share(x.cols, STRIP, rank, ranks),
-                                              member_of(threads, rank).scratch))
     return EGP_OK;
 }

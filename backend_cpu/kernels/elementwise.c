@@ -53,6 +53,38 @@ static egp_status axpby(egp_context *ctx, double alpha, egp_view a, double beta,
     return on_columns(combine_columns, b, &(operands){a, b, .alpha = alpha, .beta = beta});
 }
 
+void KERNEL(transpose)(bool conjugated, bool padded, int64_t rows, int64_t cols, const scalar *from,
+                       int64_t from_ld, scalar *to, int64_t to_ld) {
+    for (int64_t j = 0; j < cols; j += LANES) {
+        const int64_t width = at_most(cols - j, LANES), stored = padded ? LANES : width;
+        for (int64_t i = 0; i < rows; i += LANES) {
+            const scalar *source = from + i + j * from_ld;
+            scalar *target = to + j + i * to_ld;
+            vec x[LANES];
+            if (width == LANES && i + LANES <= rows) {
+                UNROLLED for (int c = 0; c < LANES; c++) {
+                    __builtin_prefetch(source + (c + LANES) * from_ld, 0, 2);
+                    x[c] = load(source + c * from_ld);
+                }
+                transpose(x);
+                UNROLLED for (int c = 0; c < LANES; c++) {
+                    store(target + c * to_ld, conjugated ? conjugates(x[c]) : x[c]);
+                }
+                continue;
+            }
+            vec edge[LANES];
+            for (int c = 0; c < LANES; c++) {
+                edge[c] = c < width ? load_lanes(source + c * from_ld, 0, rows - i) : (vec){0};
+            }
+            transpose(edge);
+            for (int c = 0; c < at_most(rows - i, LANES); c++) {
+                store_lanes(target + c * to_ld, 0, stored,
+                            conjugated ? conjugates(edge[c]) : edge[c]);
+            }
+        }
+    }
+}
+
 static void adjoint_columns(const operands *op, int64_t left, int64_t end) {
     KERNEL(transpose)
     (true, false, end - left, op->to.rows, &AT(op->from, left, 0), op->from.ld,

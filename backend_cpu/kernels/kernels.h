@@ -94,6 +94,12 @@ static inline span share(int64_t count, int64_t unit, int64_t part, int64_t part
 
 /* ---- For the other kernels ---- */
 
+/* A reflector of the chase. */
+typedef union band_vector {
+    vec vectors[EGP_BANDWIDTH / LANES];
+    scalar entries[EGP_BANDWIDTH];
+} band_vector;
+
 /* gemm */
 void KERNEL(multiply)(team threads, egp_trans trans_a, egp_trans trans_b, double alpha, egp_view a,
                       egp_view b, double beta, egp_view c);
