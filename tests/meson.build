@@ -24,6 +24,7 @@ lapack_oracle = shared_library('lapack-oracle', 'library/lapack_oracle.c',
 
 # library/main.c describes the patterns and the environment that this program takes.
 test_program = executable('eigenport-tests',
+  'library/batches.c',
   'library/contexts.c',
   'library/data_files.c',
   'library/main.c',

@@ -4,10 +4,10 @@
 
 enum { WIDEST = EGP_MAX_LEAF_WIDTH };
 
-/* A short or absent leaf is filled up with infinite eigenvalues, which come last. */
+/* A short or absent leaf is filled up with huge eigenvalues, which come last. */
 static void load_leaves(egp_view d, egp_view e, span rows, const tridiagonals *t) {
     for (int64_t j = 0; j < t->n; j++) {
-        t->d[j] = ZERO + INFINITY;
+        t->d[j] = ZERO + 1e100;
         t->e[j] = ZERO;
     }
     for (int64_t lane = 0; lane < LANES && rows.first + lane / t->spread * t->n < rows.end;

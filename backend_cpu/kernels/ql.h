@@ -83,7 +83,7 @@ INLINE void sweep(const tridiagonals *t, int64_t first, ivec busy, real least) {
     ivec turned = {0};
     for (int64_t i = t->n - 2; i >= first; i--) {
         const vec f = s * e[i], b = c * e[i], lower = d[i + 1] - p;
-        const vec length2 = f * f + g * g;
+        const vec length2 = f * f + (g * g + REAL_MIN); /* no lane may divide by 0 */
         /* Where the bulge has vanished, the matrix splits and the sweep ends. */
         const ivec turns = inside[i] & busy & (length2 >= REAL_MIN / REAL_EPSILON);
         const ivec ends = inside[i] & busy & ~turns;

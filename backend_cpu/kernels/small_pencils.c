@@ -35,6 +35,10 @@ INLINE number plus_product(number sum, number x, number y) {
     return sum;
 }
 
+INLINE vec inverse_or_zero(ivec wanted, vec x) {
+    return choose(wanted, ONE, ZERO) / choose(wanted, x, ONE);
+}
+
 INLINE vec modulus2(number x) {
     return plus_product((number){0}, x, conjugated(x)).part[RE];
 }
@@ -145,7 +149,7 @@ static void invert_pivots(group *g) {
     }
 }
 
-/* Returns an estimate of the condition, which is NaN if B is indefinite or out of range. */
+/* Returns an estimate of the condition, which is not finite if B is indefinite or out of range. */
 static vec factor(group *g) {
     const int64_t n = g->n;
     moments b = {0}, inverse = {0};
@@ -177,7 +181,7 @@ static vec factor(group *g) {
         add_moments(&inverse, EL(y, j, j).part[RE], j, &EL(y, 0, j));
     }
     const vec condition = b.second / b.first * (inverse.second / inverse.first);
-    return choose(is_moderate(b.first, 3), condition, ZERO + NAN);
+    return choose(is_moderate(b.first, 3), condition, ZERO + INFINITY);
 }
 
 /* ---- C = L⁻¹ A L⁻ᴴ or Lᴴ A L ---- */
@@ -203,7 +207,7 @@ static void to_standard_form(const group *g, egp_problem problem) {
     }
 }
 
-/* Divides C by the power of two that is returned, which is NaN if C is out of range. */
+/* Divides C by a power of two, and returns that; or 0, if C is out of range. */
 static vec normalize(const group *g) {
     vec sum = ZERO;
     for (int64_t j = 0; j < g->n; j++) {
@@ -213,13 +217,14 @@ static vec normalize(const group *g) {
             }
         }
     }
-    const vec power = (vec)((ivec)sum & (ivec)(ZERO + INFINITY)), inverse = 1 / power;
+    const vec power = (vec)((ivec)sum & (ivec)(ZERO + INFINITY)),
+              inverse = inverse_or_zero(power > 0, power);
     for (int64_t j = 0; j < g->n; j++) {
         for (int64_t i = j; i < g->n; i++) {
             EL(c, i, j) = scaled(inverse, EL(c, i, j));
         }
     }
-    return choose(is_moderate(power, 2), power, ZERO + NAN);
+    return choose(is_moderate(power, 2), power, ZERO);
 }
 
 /* ---- C = Q P T Pᴴ Qᴴ, where Q is a product of I − τ u uᴴ, and the phases P make T real ---- */
@@ -235,11 +240,11 @@ static void make_reflector(group *g, int64_t j) {
     const vec head2 = modulus2(u[0]), head = IS_COMPLEX ? roots(head2) : magnitudes(u[0].part[RE]);
     const ivec reflects = tail > tiny, has_phase = head2 > tiny;
     const vec norm = choose(reflects, roots(head2 + tail), head);
-    number phase = IS_COMPLEX ? scaled(choose(has_phase, 1 / head, ZERO), u[0])
+    number phase = IS_COMPLEX ? scaled(inverse_or_zero(has_phase, head), u[0])
                               : (number){{with_sign(ONE, u[0].part[RE])}};
     phase.part[RE] = IS_COMPLEX ? choose(has_phase, phase.part[RE], ONE) : phase.part[RE];
     u[0] = scaled(head + norm, phase);
-    g->tau[j] = choose(reflects, 1 / (norm * (norm + head)), ZERO);
+    g->tau[j] = inverse_or_zero(reflects, norm * (norm + head));
     g->e[j] = norm;
     /* Newton's step keeps the product on the unit circle. */
     phase = plus_product((number){0}, g->phase[j], scaled(choose(reflects, -ONE, ONE), phase));

@@ -1,192 +1,11 @@
 /* egp_eig_batch: answers, layouts, failures of single pencils, arguments and memory. */
 #include "accuracy.h"
-#include "formats/matrix_file.h"
-#include "harness.h"
-
-#include "check/solving.h"
+#include "batches.h"
+#include "pencils.h"
 
 #include <eigenport/backend.h>
+#include <fenv.h>
 #include <inttypes.h>
-#include <stdio.h>
-
-/* ---- A batch, laid out as a caller might ---- */
-
-enum { MOST_PENCILS = 12, GUARD = 5 };
-
-typedef enum layout { PACKED, PADDED, SPACED, INTERLEAVED, LAYOUTS } layout;
-
-/* A batch within a buffer of one column, which holds NaN wherever the solver may not read. */
-typedef struct stack {
-    egp_view view, buffer;
-    egp_view before, after; /* host copies of the buffer */
-} stack;
-
-typedef struct batch_case {
-    egp_type type;
-    int64_t n;
-    int kind, count;
-    layout layout;
-    bool shared_b;
-    request request;
-    const char *settings;
-} batch_case;
-
-typedef struct batch {
-    batch_case what;
-    problem pencils[MOST_PENCILS];
-    stack a, b, w, x;
-    egp_eig_options options;
-    egp_eig_result results[MOST_PENCILS];
-} batch;
-
-static egp_view member_in(const stack *s, egp_view buffer, int64_t k) {
-    egp_view view = s->view;
-    view.data = address(buffer, GUARD, 0);
-    view.memory = buffer.memory;
-    return egp_member(view, k);
-}
-
-static stack new_stack(layout form, egp_type type, int64_t rows, int64_t cols, int64_t count) {
-    const int64_t padded = rows + (form == PACKED ? 0 : 3);
-    const int64_t ld = form == INTERLEAVED ? padded * (count - 1) + rows : padded;
-    const int64_t stride = form == INTERLEAVED ? padded : ld * cols + (form == SPACED ? 7 : 0);
-    const stack s = {
-        .view = egp_batch(egp_host_matrix(type, rows, cols, NULL, ld), count, stride),
-        .before = case_matrix(cpu, type, stride * (count - 1) + ld * cols + 2 * (int64_t)GUARD, 1)};
-    poison(s.before);
-    return s;
-}
-
-static void place(stack *s, bool on_device) {
-    s->buffer = copy_to(on_device ? tested : cpu, s->before);
-    s->view = egp_batch(member_in(s, s->buffer, 0), s->view.batch, s->view.stride);
-}
-
-static stack input_stack(const batch *t, bool is_b) {
-    const batch_case *c = &t->what;
-    const int count = is_b && c->shared_b ? 1 : c->count;
-    stack s = new_stack(c->layout, c->type, c->n, c->n, count);
-    for (int k = 0; k < count; k++) {
-        const egp_view from = is_b ? t->pencils[k].b : t->pencils[k].a;
-        const egp_view to = member_in(&s, s.before, k);
-        ck_assert_ptr_nonnull(from.data);
-        for (int64_t j = 0; j < c->n; j++) {
-            for (int64_t i = 0; i < c->n; i++) {
-                put(to, i, j, hermitian_element(from, EGP_LOWER, i, j));
-            }
-        }
-        poison_unread(to, c->request.triangle);
-    }
-    place(&s, c->request.on_device & (is_b ? DEVICE_B : DEVICE_A));
-    return s;
-}
-
-static batch random_batch(batch_case c) {
-    batch t = {.what = c};
-    ck_assert_int_le(c.count, MOST_PENCILS);
-    for (int k = 0; k < c.count; k++) {
-        t.pencils[k] = random_problem(c.type, c.n, c.kind);
-        t.pencils[k].b = t.pencils[c.shared_b ? 0 : k].b;
-    }
-    return t;
-}
-
-/* An interval takes the positive eigenvalues. */
-static void lay_out(batch *t) {
-    const batch_case *c = &t->what;
-    const request r = c->request;
-    const int64_t room = r.range == EGP_INDEX ? r.last - r.first + 1 : c->n;
-    t->options = (egp_eig_options){.problem = t->pencils[0].type,
-                                   .triangle = r.triangle,
-                                   .range = r.range,
-                                   .first = r.first,
-                                   .last = r.last,
-                                   .high = INFINITY,
-                                   .overwrite = r.overwrite,
-                                   .reduction = r.reduction};
-    t->a = input_stack(t, false);
-    t->b = c->kind == STANDARD ? (stack){0} : input_stack(t, true);
-    t->w = new_stack(c->layout, egp_real_type(c->type), room, 1, c->count);
-    place(&t->w, r.on_device & DEVICE_W);
-    t->x = r.x_is_a ? t->a : (stack){0};
-    if (!r.x_is_a && !r.values_only) {
-        t->x = new_stack(c->layout, c->type, c->n, room, c->count);
-        place(&t->x, r.on_device & DEVICE_X);
-    }
-}
-
-static egp_status solve(egp_context *ctx, batch *t) {
-    lay_out(t);
-    return egp_eig_batch(ctx, t->a.view, t->b.view, t->w.view, t->x.view, &t->options, t->results);
-}
-
-/* ---- Judging ---- */
-
-static void download(batch *t) {
-    t->a.after = copy_to(cpu, t->a.buffer);
-    t->b.after = copy_to(cpu, t->b.buffer);
-    t->w.after = copy_to(cpu, t->w.buffer);
-    t->x.after = copy_to(cpu, t->x.buffer);
-}
-
-static solution solution_of(const batch *t, int k) {
-    const int64_t count = t->results[k].count;
-    solution s = {.w = egp_block(member_in(&t->w, t->w.after, k), 0, 0, count, 1)};
-    if (t->x.view.batch) {
-        s.x = egp_block(member_in(&t->x, t->x.after, k), 0, 0, t->what.n, count);
-    }
-    return s;
-}
-
-/* Only the members of pencils that were solved may have changed, and only if `written`. */
-static void expect_kept(const batch *t, const stack *s, bool written, const char *name) {
-    const egp_view now = copy_to(cpu, s->after);
-    for (int k = 0; written && k < s->view.batch; k++) {
-        if (t->results[k].status == EGP_OK) {
-            EXPECT_OK(cpu, egp_transfer(cpu, member_in(s, s->before, k), member_in(s, now, k)));
-        }
-    }
-    EXPECT(same_bits(now, s->before), "%s was written where it may not be", name);
-}
-
-static void expect_pencil_solved(batch *t, int k) {
-    const request r = t->what.request;
-    const int64_t n = t->what.n;
-    const egp_eig_result result = t->results[k];
-    int64_t first = r.range == EGP_INDEX ? r.first : 0;
-    while (r.range == EGP_INTERVAL && first < n &&
-           creal(get(spectrum_of(&t->pencils[k]), first, 0)) <= 0) {
-        first++;
-    }
-    ck_assert_int_eq(result.status, EGP_OK);
-    ck_assert_int_eq(result.first, first);
-    ck_assert_int_eq(result.count, (r.range == EGP_INDEX ? r.last + 1 : n) - first);
-    ck_assert(r.reduction == EGP_AUTOMATIC || result.reduction == r.reduction);
-    if (result.count > 0) {
-        expect_accurate(&t->pencils[k], solution_of(t, k), first);
-    }
-}
-
-/* Every pencil but those in the mask `failing` is right, and nothing else was written. */
-static void expect_batch(batch *t, unsigned failing) {
-    const request r = t->what.request;
-    download(t);
-    for (int k = 0; k < t->what.count; k++) {
-        if (!(failing >> k & 1)) {
-            expect_pencil_solved(t, k);
-        }
-    }
-    expect_kept(t, &t->a, r.overwrite || r.x_is_a, "A");
-    expect_kept(t, &t->b, r.overwrite && !t->what.shared_b, "B");
-    expect_kept(t, &t->w, true, "w");
-    expect_kept(t, &t->x, true, "X");
-}
-
-static void expect_same_bits(const batch *t, int k, const batch *other, int j) {
-    const solution ours = solution_of(t, k), theirs = solution_of(other, j);
-    EXPECT(same_bits(ours.w, theirs.w) && same_bits(ours.x, theirs.x),
-           "pencil %d has other bits as pencil %d of another batch", k, j);
-}
 
 static int64_t calls_of(const egp_context *ctx, egp_operator op) {
     return egp_operator_timing(ctx, (int)op)->calls;
@@ -197,7 +16,7 @@ static int64_t calls_of(const egp_context *ctx, egp_operator op) {
 static void answers(const void *parameters) {
     batch t = random_batch(*(const batch_case *)parameters);
     apply_settings(tested, t.what.settings ? t.what.settings : "");
-    EXPECT_OK(tested, solve(tested, &t));
+    EXPECT_OK(tested, solve_batch(tested, &t));
     /* A device must not have fallen back on single solves, which start with column_max. */
     const bool together = tested_on_device() && !t.what.settings &&
                           t.what.request.range != EGP_INTERVAL &&
@@ -217,7 +36,7 @@ static void scales(const void *parameters) {
         scale_matrix(t.pencils[k].b, ldexp(1, exponents[k][1]));
     }
     scale_matrix(t.pencils[COUNT(exponents)].a, 0);
-    EXPECT_OK(tested, solve(tested, &t));
+    EXPECT_OK(tested, solve_batch(tested, &t));
     ck_assert(!tested_on_device() || calls_of(tested, EGP_OP_column_max) == 0);
     expect_batch(&t, 0);
 }
@@ -225,8 +44,8 @@ static void scales(const void *parameters) {
 static void independence(const void *parameters) {
     batch t = random_batch(*(const batch_case *)parameters);
     const int last = t.what.count - 1;
-    EXPECT_OK(tested, solve(tested, &t));
-    download(&t);
+    EXPECT_OK(tested, solve_batch(tested, &t));
+    download_batch(&t);
     /* Alone, and then in the middle of a failing pencil and a huge one. */
     for (int count = 1; count <= 3; count += 2) {
         batch_case c = t.what;
@@ -235,10 +54,45 @@ static void independence(const void *parameters) {
         put(other.pencils[0].a, 0, 0, NAN);
         scale_matrix(other.pencils[count - 1].a, 1e20);
         other.pencils[count / 2] = t.pencils[last];
-        ck_assert_int_eq(solve(tested, &other), count == 1 ? EGP_OK : EGP_NOT_FINITE);
-        download(&other);
+        ck_assert_int_eq(solve_batch(tested, &other), count == 1 ? EGP_OK : EGP_NOT_FINITE);
+        download_batch(&other);
         expect_same_bits(&t, last, &other, count / 2);
     }
+}
+
+/* The CPU has a pencil in each vector lane, and lanes with easy ones wait for the others. */
+static void unlike_neighbours(const void *parameters) {
+    batch t = random_batch(*(const batch_case *)parameters);
+    for (int k = 0; k < t.what.count; k++) {
+        const matrix_kind kind = (matrix_kind)pick(MATRIX_KINDS);
+        t.pencils[k].a = in_type(hard_matrix(kind, t.what.type, t.what.n), t.what.type);
+    }
+    EXPECT_OK(tested, solve_batch(tested, &t));
+    download_batch(&t);
+    batch other = t;
+    other.what.count--;
+    for (int k = 0; k < other.what.count; k++) {
+        other.pencils[k] = t.pencils[(1 + 7 * k) % t.what.count];
+    }
+    EXPECT_OK(tested, solve_batch(tested, &other));
+    download_batch(&other);
+    for (int k = 0; k < other.what.count; k++) {
+        expect_same_bits(&t, (1 + 7 * k) % t.what.count, &other, k);
+    }
+}
+
+/* Idle lanes must not stop a program that traps on NaN. One pencil keeps to this thread. */
+static void quiet_lanes(const void *parameters) {
+    batch t = random_batch(*(const batch_case *)parameters);
+    t.pencils[0].a = falling_diagonal(t.what.type, t.what.n, 0.5);
+    put(t.pencils[0].a, 1, 0, 1);
+    lay_out(&t);
+    egp_reset_profile(cpu, false);
+    ck_assert_int_eq(feclearexcept(FE_ALL_EXCEPT), 0);
+    EXPECT_OK(cpu, egp_eig_batch(cpu, t.a.view, t.b.view, t.w.view, t.x.view, NULL, t.results));
+    ck_assert_int_eq(fetestexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW), 0);
+    ck_assert_int_eq(calls_of(cpu, EGP_OP_solve_leaves) == 0, t.what.n <= 32);
+    expect_batch(&t, 0);
 }
 
 static void destroy_context(void *ctx) {
@@ -252,8 +106,8 @@ static void like_the_context(const void *parameters) {
     EXPECT_OK(ctx, egp_create(&ctx, &(egp_context_options){"cpu", .portable_kernels = true}));
     release_after_case(destroy_context, ctx);
     apply_settings(ctx, SMALL_BLOCKS);
-    EXPECT_OK(ctx, solve(ctx, &t));
-    download(&t);
+    EXPECT_OK(ctx, solve_batch(ctx, &t));
+    download_batch(&t);
     const solution batched = solution_of(&t, 0);
     const egp_view w = copy_to(cpu, batched.w), x = copy_to(cpu, batched.x);
     EXPECT_OK(ctx, egp_eig(ctx, t.pencils[0].a, t.pencils[0].b, w, x, NULL, NULL));
@@ -324,7 +178,7 @@ static void failures(const void *parameters) {
     const int last = t.what.count - 1;
     spoil(&t.pencils[1], c->kind);
     spoil(&t.pencils[last], other);
-    EXPECT_FAILURE(tested, solve(tested, &t), flaws[c->kind].status, flaws[c->kind].words);
+    EXPECT_FAILURE(tested, solve_batch(tested, &t), flaws[c->kind].status, flaws[c->kind].words);
     ck_assert_int_eq(t.results[1].status, flaws[c->kind].status);
     ck_assert_int_eq(t.results[last].status, flaws[other].status);
     ck_assert_int_eq(t.results[1].failed_order, c->kind == INDEFINITE ? 3 : 0);
@@ -387,7 +241,7 @@ static void empty(const void *parameters) {
 
     t.what.n = 0;
     t = random_batch(t.what);
-    EXPECT_OK(tested, solve(tested, &t));
+    EXPECT_OK(tested, solve_batch(tested, &t));
     expect_batch(&t, 0);
 }
 
@@ -396,10 +250,10 @@ static void empty(const void *parameters) {
 static void second_call(const void *parameters) {
     batch t = random_batch(*(const batch_case *)parameters);
     egp_context *ctx = fresh_context(0);
-    EXPECT_OK(ctx, solve(ctx, &t));
+    EXPECT_OK(ctx, solve_batch(ctx, &t));
     const size_t held = egp_workspace_held(ctx);
     batch again = random_batch(t.what);
-    EXPECT_OK(ctx, solve(ctx, &again));
+    EXPECT_OK(ctx, solve_batch(ctx, &again));
     ck_assert_uint_gt(held, 0);
     ck_assert_uint_eq(egp_workspace_held(ctx), held);
     expect_batch(&again, 0);
@@ -408,8 +262,8 @@ static void second_call(const void *parameters) {
 static void limited(const void *parameters) {
     batch t = random_batch(*(const batch_case *)parameters);
     egp_context *free_ctx = fresh_context(0);
-    EXPECT_OK(free_ctx, solve(free_ctx, &t));
-    download(&t);
+    EXPECT_OK(free_ctx, solve_batch(free_ctx, &t));
+    download_batch(&t);
 
     /* Room for some of the pencils; and for one larger problem, but not beside them. */
     const size_t whole = egp_workspace_held(free_ctx);
@@ -423,11 +277,11 @@ static void limited(const void *parameters) {
     for (int round = 0; round < 2; round++) {
         batch parts = t;
         egp_reset_profile(ctx, false);
-        EXPECT_OK(ctx, solve(ctx, &parts));
+        EXPECT_OK(ctx, solve_batch(ctx, &parts));
         ck_assert_uint_le(egp_workspace_held(ctx), limit);
         ck_assert(!tested_on_device() ||
                   calls_of(ctx, EGP_OP_scale_in) > calls_of(free_ctx, EGP_OP_scale_in));
-        download(&parts);
+        download_batch(&parts);
         for (int k = 0; k < t.what.count; k++) {
             expect_same_bits(&t, k, &parts, k);
         }
@@ -436,52 +290,11 @@ static void limited(const void *parameters) {
     }
 
     egp_context *starved = fresh_context(100);
-    EXPECT_FAILURE(starved, solve(starved, &t), EGP_NO_MEMORY, "limit");
+    EXPECT_FAILURE(starved, solve_batch(starved, &t), EGP_NO_MEMORY, "limit");
     for (int k = 0; k < t.what.count; k++) {
         ck_assert_int_eq(t.results[k].status, EGP_NO_MEMORY);
     }
     expect_batch(&t, ~0U);
-}
-
-/* ---- Part of a stack in a file ---- */
-
-static void close_stream(void *stream) {
-    (void)fclose(stream);
-}
-
-static void some_members(const void *parameters) {
-    enum { MEMBERS = 40, ORDER = 3, FIRST = 17, WANTED = 12, HEADER = 118 };
-    const bool fortran_order = *(const bool *)parameters;
-    FILE *stream = tmpfile();
-    ck_assert_ptr_nonnull(stream);
-    release_after_case(close_stream, stream);
-    char text[HEADER];
-    snprintf(text, sizeof text, "{'descr': '=f8', 'fortran_order': %s, 'shape': (%d, %d, %d)}",
-             fortran_order ? "True" : "False", MEMBERS, ORDER, ORDER);
-    fprintf(stream, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, HEADER, 0, HEADER - 1, text);
-    for (int position = 0; position < MEMBERS * ORDER * ORDER; position++) {
-        EXPECT(fwrite(&(double){position}, sizeof(double), 1, stream) == 1, "cannot write");
-    }
-    ck_assert_int_eq(fflush(stream), 0);
-
-    const egp_view a =
-        egp_batch(egp_block(zeros(EGP_F64, ORDER, (int64_t)ORDER * WANTED), 0, 0, ORDER, ORDER),
-                  WANTED, (int64_t)ORDER * ORDER);
-    snprintf(text, sizeof text, "/proc/self/fd/%d", fileno(stream));
-    matrix_file file;
-    const bool read = open_matrix_or_stack(&file, text) && npy_read_members(&file, FIRST, a);
-    close_matrix_file(&file);
-    EXPECT(read, "%s", file.message);
-    for (int64_t k = FIRST; k < FIRST + WANTED; k++) {
-        for (int64_t j = 0; j < ORDER; j++) {
-            for (int64_t i = 0; i < ORDER; i++) {
-                const int64_t position =
-                    fortran_order ? k + MEMBERS * (i + ORDER * j) : j + ORDER * (i + ORDER * k);
-                EXPECT(get(egp_member(a, k - FIRST), i, j) == (double)position,
-                       "member %" PRId64 " is wrong", k);
-            }
-        }
-    }
 }
 
 /* ---- Cases ---- */
@@ -570,9 +383,17 @@ void add_batch_cases(void) {
             const batch_case c = {type, n, i % 2 ? EGP_AX_LBX : STANDARD, .count = n < 100 ? 7 : 3};
             ADD(independence, c, "independence");
         }
+        for (int64_t n = 3; n < 50; n = 3 * n + 4) {
+            batch_case c = {type, n, (i + n) % 2 ? EGP_AX_LBX : STANDARD, .count = MOST_PENCILS};
+            if (n <= 32) {
+                ADD(unlike_neighbours, c, "neighbours");
+            }
+            c.count = 1;
+            ADD(quiet_lanes, c, "quiet");
+        }
         add_failures((batch_case){type, 5, EGP_AX_LBX, .count = 5});
         add_failures((batch_case){type, 33, EGP_AX_LBX, .count = 5, .layout = PADDED});
-        const batch_case several = {type, i % 2 ? 33 : 9, EGP_AX_LBX, .count = MOST_PENCILS - 1};
+        const batch_case several = {type, i % 2 ? 33 : 9, EGP_AX_LBX, .count = 11};
         ADD(second_call, several, "second-call");
         ADD(limited, several, "memory-limit");
     }
@@ -584,10 +405,6 @@ void add_batch_cases(void) {
     const batch_case three = {EGP_F64, 4, EGP_AX_LBX, .count = 3};
     ADD(bad_arguments, three, "arguments");
     ADD(empty, three, "empty");
-    static const bool fortran_orders[] = {false, true};
-    for (int i = 0; i < COUNT(fortran_orders); i++) {
-        ADD_CASE(some_members, fortran_orders[i], 1, "batches file %c-order", "CF"[i]);
-    }
     const int64_t count = EGP_MOST_MEMBERS + 2;
     ADD_CASE(past_a_grid, count, 512, "batches past-a-grid");
 }
