@@ -22,7 +22,7 @@ void apply_choice(egp_context *ctx, const backend_choice *choice) {
     use_plugin(ctx, choice->plugin);
 }
 
-egp_context *open_backend_for(const backend_choice *choice, bool gpu_repaid) {
+egp_context *open_backend(const backend_choice *choice, bool gpu_repaid) {
     egp_context_options options = chosen_options(choice, gpu_repaid);
     egp_context *ctx = NULL;
     egp_status status = egp_create(&ctx, &options);

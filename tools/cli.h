@@ -132,7 +132,7 @@ void take_run_option(run_options *run, int option, char *argument);
 /* ---- backend.c ---- */
 
 /* The context for work that a GPU's start is known to repay, or not to. */
-egp_context *open_backend_for(const backend_choice *choice, bool gpu_repaid);
+egp_context *open_backend(const backend_choice *choice, bool gpu_repaid);
 /* Its two parts. */
 egp_context_options chosen_options(const backend_choice *choice, bool gpu_repaid);
 void apply_choice(egp_context *ctx, const backend_choice *choice);

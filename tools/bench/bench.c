@@ -200,7 +200,7 @@ static bool wants_gpu(const bench *b) {
 }
 
 static void start(bench *b) {
-    b->ctx = open_backend_for(&b->backend, wants_gpu(b));
+    b->ctx = open_backend(&b->backend, wants_gpu(b));
     use_plugin(b->ctx, NULL); /* it is not to judge its own results */
     const char *backend = egp_device(b->ctx)->backend;
     if (!b->backend.options.backend) {

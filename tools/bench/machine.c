@@ -108,7 +108,7 @@ static double flops_per_second(egp_context *ctx, egp_type type) {
 void measure_ceilings(bench *b) {
     /* A context of its own, which no setting or replaced operator has touched. */
     backend_choice plain = {.options = b->backend.options};
-    egp_context *ctx = open_backend_for(&plain, true);
+    egp_context *ctx = open_backend(&plain, true);
     b->bytes_per_second = bytes_per_second(ctx);
     for (int t = 0; t < b->types.count; t++) {
         egp_type type = (egp_type)b->types.items[t];

@@ -133,7 +133,7 @@ static void release(void) {
 static const char *open_context(int device, int threads) {
     (void)device, (void)threads;
     ours.status = EGP_OK;
-    ours.ctx = open_backend_for(&ours.backend, true);
+    ours.ctx = open_backend(&ours.backend, true);
     return NULL;
 }
 

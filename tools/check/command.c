@@ -185,7 +185,7 @@ static backend_choice parse_options(int argc, char **argv) {
 
 int check_command(int argc, char **argv) {
     const backend_choice backend = parse_options(argc, argv);
-    require(NULL, open_contexts(open_backend_for(&backend, true)));
+    require(NULL, open_contexts(open_backend(&backend, true)));
     check.plugin = backend.plugin;
     check.replaced = egp_replaced_operators(tested);
     for (int i = optind; i < argc; i++) {

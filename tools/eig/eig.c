@@ -281,7 +281,7 @@ int eig_command(int argc, char **argv) {
     if (files.a.is_stack) {
         return solve_stack(&r, &files, vectors);
     }
-    egp_context *ctx = open_backend_for(&r.run.backend, gpu_gain(&r, &files, 1) >= 1);
+    egp_context *ctx = open_backend(&r.run.backend, gpu_gain(&r, &files, 1) >= 1);
     require_room(ctx, &r, files.type, files.a.rows, 1 + files.has_b);
 
     double start = wall_seconds();

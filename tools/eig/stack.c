@@ -191,7 +191,7 @@ void free_stack(const stack *s) {
 }
 
 int solve_stack(const request *r, pencil_files *files, output *vectors) {
-    egp_context *ctx = open_backend_for(&r->run.backend, gpu_gain(r, files, files->a.members) >= 1);
+    egp_context *ctx = open_backend(&r->run.backend, gpu_gain(r, files, files->a.members) >= 1);
     double start = wall_seconds();
     stack s = load_stack(ctx, r, files, 0, files->a.members);
     report_reading(&r->run, start);

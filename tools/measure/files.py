@@ -27,7 +27,7 @@ from numpy.typing import NDArray
 scipy: Any = import_module("scipy")
 Array = NDArray[Any]
 Work = Callable[[], object]
-RUNS = 3
+RUNS = 5
 MMREAD = f"SciPy {scipy.__version__} `mmread`"
 random = np.random.default_rng(0)
 

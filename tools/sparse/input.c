@@ -71,5 +71,5 @@ egp_view read_columns(matrix_file *file, const char *name, egp_type type) {
 }
 
 egp_context *open_sparse_backend(const backend_choice *choice, egp_csr a, int64_t vectors) {
-    return open_backend_for(choice, egp_sparse_gpu_gain(a.rows, a.entries, vectors) >= 1);
+    return open_backend(choice, egp_sparse_gpu_gain(a.rows, a.entries, vectors) >= 1);
 }
