@@ -152,13 +152,13 @@ egp_status egp_host_fill_slices(egp_context *ctx, const egp_csr *a, egp_part par
 
 /* ---- ic0 ---- */
 
-enum { HASH_BITS = 13, MOST_TERMS = 256, LONGEST_WALK = 8 /* in lengths of row j */ };
+enum { HASH_BITS = 13, MOST_TERMS = 2048, LONGEST_WALK = 8 /* in lengths of row j */ };
 
 /* L(j, k) D(k) for the earlier neighbours k of one row j, found by k without a search. */
 typedef struct earlier_terms {
-    uint8_t slots[1 << HASH_BITS]; /* 0 is no term; all are 0 between rows */
-    int count;                     /* with that one */
-    int32_t columns[MOST_TERMS];   /* ascending */
+    uint16_t slots[1 << HASH_BITS]; /* 0 is no term; all are 0 between rows */
+    int count;                      /* with that one */
+    int32_t columns[MOST_TERMS];    /* ascending */
     double weights[MOST_TERMS];
 } earlier_terms;
 
@@ -174,7 +174,7 @@ static double sum_terms(const earlier_terms *terms, const int32_t *columns, cons
     int shared = 0;
     for (const int32_t last = terms->columns[terms->count - 1]; at < end && columns[at] <= last;
          at++) {
-        const uint8_t slot = terms->slots[hash_of(columns[at])];
+        const uint16_t slot = terms->slots[hash_of(columns[at])];
         entries[shared] = at;
         slots[shared] = slot;
         shared += terms->columns[slot] == columns[at];
@@ -204,7 +204,7 @@ static bool ic0_row_by_terms(const egp_ic0_job *job, int64_t system, int32_t p,
             }
             const double weight =
                 egp_number(job->d.data, a.type, place[k] + system * job->d.ld) * l[e];
-            terms->slots[hash_of(k)] = (uint8_t)terms->count;
+            terms->slots[hash_of(k)] = (uint16_t)terms->count;
             terms->columns[terms->count] = k;
             terms->weights[terms->count++] = weight;
             taken += weight * l[e];
@@ -237,7 +237,10 @@ typedef struct colour_job {
 /* Items are the colour's rows, of one system after another. */
 static double ic0_rows(const void *opaque, int64_t first, int64_t end) {
     const colour_job colour = *(const colour_job *)opaque;
-    earlier_terms terms = {.count = 1, .columns = {-1}};
+    earlier_terms terms;
+    memset(terms.slots, 0, sizeof terms.slots);
+    terms.count = 1;
+    terms.columns[0] = -1;
     int64_t system = first / colour.rows, row = first % colour.rows;
     for (int64_t item = first; item < end; item++) {
         const int32_t p = colour.job.first + (int32_t)row;

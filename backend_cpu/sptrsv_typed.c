@@ -44,15 +44,21 @@ static inline void finish_row(const egp_hec *t, sweep s, const egp_slice *slice,
     }
 }
 
+static inline scalar term_of(slice_product p, int32_t k) {
+    return (p.with == VALUES ? p.values[k] : p.factors[k]) * p.x[p.columns[k]];
+}
+
 static inline void solve_slices(const egp_hec *t, sweep s, const egp_slice *slice,
                                 const egp_slice *end) {
     const slice_product p = s.product;
     for (run_sums run; slice < end; slice++) {
         /* Along a chain, each row waits for the last, so every instruction counts. */
-        if (slice->rows == 1 && slice->steps == 1) {
-            const int32_t k = slice->first_entry;
-            const scalar value = p.with == VALUES ? p.values[k] : p.factors[k];
-            finish_row(t, s, slice, 0, value * s.y[p.columns[k]]);
+        if (slice->rows == 1 && slice->steps > 0 && slice->steps <= 4) {
+            scalar sum = term_of(p, slice->first_entry);
+            for (int32_t step = 1; step < slice->steps; step++) {
+                sum += term_of(p, slice->first_entry + step);
+            }
+            finish_row(t, s, slice, 0, sum);
             continue;
         }
         sum_slice(p, *slice, &run, 0);

@@ -65,14 +65,15 @@ static void count_sides(egp_csr a, const int32_t *colours, int32_t *below, int32
     }
 }
 
-void egp_build_coloured(egp_context *ctx, egp_coloured *c, egp_sparse *a) {
+void egp_build_coloured(egp_context *ctx, egp_coloured *c, egp_sparse *a, bool keeps_order) {
     egp_pool temporary = {0};
     const egp_csr host = egp_on_host(ctx, a, false);
     int32_t *colours = EGP_TAKE(ctx, &temporary, int32_t, host.rows);
     int32_t *below = EGP_TAKE(ctx, &temporary, int32_t, host.rows);
     int32_t *above = EGP_TAKE(ctx, &temporary, int32_t, host.rows);
     if (egp_running(ctx)) {
-        c->colours = choose_colours(&ctx->backend.info, host, colours, below, above);
+        c->colours = keeps_order ? egp_find_levels(host, EGP_LOWER, colours, below)
+                                 : choose_colours(&ctx->backend.info, host, colours, below, above);
         count_sides(host, colours, below, above);
     }
     egp_grouping grouping = egp_group_rows(ctx, &temporary, host.rows, colours, c->colours);

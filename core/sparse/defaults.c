@@ -7,7 +7,7 @@
 /* Exchanging rows saves a matrix with a poor diagonal, but ruins the incomplete factors of others,
  * such as saddle points and strong convection. So each ILUT is tried without that first. */
 typedef enum egp_attempt {
-    BAND_LU,
+    BAND, /* exact LU, or for one who names IC, that in A's own order */
     DEFINITE,
     GENERAL,
     THRESHOLD,
@@ -97,10 +97,11 @@ static bool suits(egp_plan *plan, egp_attempt attempt) {
     const bool may_fill = open && given.method != EGP_CG;
     const bool symmetric = flaws[EGP_FLAW_ASYMMETRIC] < 0;
     const bool has_diagonal = flaws[EGP_FLAW_ZERO_DIAGONAL] < 0;
+    const bool on_host = plan->ctx->backend.info.memory == EGP_HOST;
     switch (attempt) {
-    case BAND_LU:
-        return open && symmetric && has_diagonal && plan->is_narrow &&
-               !is_strongly_dominant(plan->ctx, &plan->a);
+    case BAND:
+        return (open || (given.preconditioner == EGP_IC && on_host)) && symmetric && has_diagonal &&
+               plan->is_narrow && !is_strongly_dominant(plan->ctx, &plan->a);
     case DEFINITE:
         return given.method == EGP_CG ||
                (given.method == EGP_ANY_METHOD && given.preconditioner <= EGP_IC &&
@@ -120,10 +121,12 @@ static egp_plan_options options_for(const egp_plan *plan, egp_attempt attempt) {
                                      : attempt < THRESHOLD ? EGP_ILU
                                                            : EGP_ILUT;
     egp_plan_options options = plan->given;
-    options.method = GIVEN_OR(method, attempt == DEFINITE ? EGP_CG : EGP_GMRES);
+    const bool definite =
+        attempt == DEFINITE || (attempt == BAND && options.preconditioner == EGP_IC);
+    options.method = GIVEN_OR(method, definite ? EGP_CG : EGP_GMRES);
     options.preconditioner =
         options.method == EGP_JACOBI ? EGP_DIAGONAL : GIVEN_OR(preconditioner, usual);
-    if (attempt == BAND_LU) {
+    if (attempt == BAND) {
         options.fill_level = (int)plan->a.csr.rows;
     } else if (attempt >= NEARLY_COMPLETE) {
         options.restart = GIVEN_OR(restart, 100);
@@ -173,6 +176,7 @@ static void set_up(egp_plan *plan, int attempt) {
         }
         plan->inverse.exchanges_rows =
             attempt == THRESHOLD_EXCHANGED || attempt == NEARLY_COMPLETE_EXCHANGED;
+        plan->inverse.keeps_order = attempt == BAND;
         egp_build_inverse(ctx, &plan->inverse, a, options);
         plan->attempt = attempt;
         plan->has_product = true;

@@ -66,7 +66,7 @@ void egp_build_inverse(egp_context *ctx, egp_inverse *m, egp_sparse *a, egp_plan
         m->reciprocals = egp_take(ctx, &m->pool, a->csr.type, a->csr.rows, 1);
         break;
     case EGP_IC:
-        egp_build_coloured(ctx, &m->coloured, a);
+        egp_build_coloured(ctx, &m->coloured, a, m->keeps_order);
         m->ic = egp_take_cpjds(ctx, &m->pool, &m->coloured, a->csr.type, 1, egp_is_iccg(options));
         break;
     default:

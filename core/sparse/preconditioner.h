@@ -12,8 +12,10 @@ typedef struct egp_inverse {
     egp_coloured coloured;    /* EGP_IC */
     egp_cpjds ic;
     double shift;
-    egp_ilu ilu;         /* the others */
-    bool exchanges_rows; /* EGP_ILUT; the owner sets it before the build */
+    egp_ilu ilu; /* the others */
+    /* The owner sets these before the build. */
+    bool exchanges_rows; /* EGP_ILUT */
+    bool keeps_order;    /* EGP_IC */
     egp_pool pool;
 } egp_inverse;
 

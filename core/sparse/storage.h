@@ -149,8 +149,9 @@ typedef struct egp_coloured {
     egp_pool pool;
 } egp_coloured;
 
-/* Needs a mirrored pattern. */
-void egp_build_coloured(egp_context *ctx, egp_coloured *coloured, egp_sparse *a);
+/* Needs a mirrored pattern. With `keeps_order`, the colours are the levels of A's lower triangle.
+ */
+void egp_build_coloured(egp_context *ctx, egp_coloured *coloured, egp_sparse *a, bool keeps_order);
 void egp_free_coloured(egp_context *ctx, egp_coloured *coloured);
 
 /* Room for that many systems, from the pool, or from scratch if it is NULL. Without `with_matrix`

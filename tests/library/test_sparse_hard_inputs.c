@@ -270,6 +270,18 @@ static void chains(const void *parameters) {
     }
 }
 
+/* In two colours it would take about n iterations. */
+static void chain_by_ic(const void *parameters) {
+    const hard_case *c = parameters;
+    const egp_csr a = tridiagonal_csr(c->type, c->n, -1, 2.001, -1);
+    const egp_view b = product_of(a, random_columns(c->type, c->n, 1));
+    egp_plan *plan = solve_plan(a, (egp_plan_options){.preconditioner = EGP_IC});
+    const int64_t iterations = checked_solve(plan, a, b).result.iterations;
+    EXPECT(egp_describe_plan(plan).options.method == EGP_CG &&
+               (iterations <= 3 || tested_on_device()),
+           "that took %ld iterations", iterations);
+}
+
 /* Graphs with no edges, with one hub, and with hardly more rows than parts. */
 static void partitions_in_silence(const void *parameters) {
     const hard_case *c = parameters;
@@ -385,6 +397,7 @@ void add_sparse_hard_input_cases(void) {
         add(chains, "chains", any, type, 65);
         add(chains, "chains", any, type, 1200);
         add(chains, "chains", any, type, 1000000);
+        add(chain_by_ic, "chains-ic", any, type, 1200);
     }
     add(graded_spectrum, "graded", any, EGP_F32, 60);
     add(partitions_in_silence, "partitions", any, EGP_F64, 500);
