@@ -68,6 +68,7 @@ core_sources = files(
   'sparse/cg.c',
   'sparse/cpjds.c',
   'sparse/defaults.c',
+  'sparse/diagonals.c',
   'sparse/escalate.c',
   'sparse/fill.c',
   'sparse/gmres.c',

@@ -20,6 +20,7 @@ typedef enum egp_attempt {
 enum {
     DEFAULT_RESTART = 30,
     DEFAULT_ROW_FILL = 20,
+    MOST_SWEEPS = 100000,
     ROWS_A_CPU_SUBDOMAIN = 256, /* at least */
     ROWS_A_GPU_SUBDOMAIN = 4096,
     WIDEST_NARROW_BAND = 12,   /* on average, on each side of the diagonal */
@@ -52,6 +53,11 @@ egp_plan_options egp_complete_options(const egp_context *ctx, egp_plan_options o
         .overlap = kind == EGP_RAS ? GIVEN_OR(overlap, 1) : 0,
         .unconsolidated = can_fuse && options.unconsolidated,
     };
+}
+
+int64_t egp_default_limit(egp_method method, int64_t n, bool impatient) {
+    const double growth = fmin(20 * (double)n, (impatient ? 100 : 500) * sqrt((double)n));
+    return method == EGP_JACOBI ? MOST_SWEEPS : 1000 + (int64_t)growth;
 }
 
 /* Then Gershgorin's discs bound the condition by 200, and CG is quick in any order. */

@@ -1,14 +1,7 @@
 /* HDC: each band of rows keeps its well-filled diagonals without indices, and the rest in CSR. */
-#include "storage.h"
+#include "diagonals.h"
 
 #include "scalar/entries.h"
-
-enum {
-    MOST_DIAGONALS = 256, /* of a band */
-    SAMPLED_ROWS = 64,
-    MOST_COUNTED = 1024,
-    TABLE_BITS = 11
-};
 
 /* Diagonals are a second copy of the matrix, so they must hold at least this share of it. */
 static const double least_share = 0.25;
@@ -24,7 +17,7 @@ typedef struct layout {
     egp_csr a;
     int64_t bands;
     int32_t *starts, *rest_before; /* by band */
-    int32_t *offsets;              /* ascending, MOST_DIAGONALS for each band */
+    int32_t *offsets;              /* ascending, EGP_MOST_DIAGONALS for each band */
     egp_stripe *stripes;
     bool *borrowed; /* by stripe: its values are those of a diagonal above the main one */
     int64_t stored;
@@ -38,103 +31,12 @@ static int32_t end_row(const layout *l, int64_t band) {
     return (int32_t)egp_min(first_row(band + 1), l->a.rows);
 }
 
-static uint32_t hash_of(int32_t key) {
-    return (uint32_t)key * 2654435761U >> (32 - TABLE_BITS);
-}
-
-/* Whether row i is just those diagonals, as most rows of a grid are. */
-static inline bool is_on_all(egp_csr a, int32_t i, const int32_t *offsets, int32_t count) {
-    if (a.starts[i + 1] - a.starts[i] != count) {
-        return false;
-    }
-    int32_t differences = 0;
-    for (int32_t d = 0; d < count; d++) {
-        differences |= (a.columns[(int64_t)a.starts[i] + d] - i) ^ offsets[d];
-    }
-    return differences == 0;
-}
-
-/* For a row's rising offsets in turn: moves *d up to `offset`, and says whether it is there. */
-static bool is_on_diagonal(const int32_t *offsets, int32_t count, int32_t *d, int32_t offset) {
-    while (*d < count && offsets[*d] < offset) {
-        ++*d;
-    }
-    return *d < count && offsets[*d] == offset;
-}
-
-/* The offsets, ascending, that a sample of the band's rows shows at least half as filled as is
- * wanted. It counts the first that it meets: one that is well filled cannot stay hidden long. */
-static int32_t find_candidates(const layout *l, int64_t band, double fill, int32_t *candidates) {
-    enum { SLOTS = 1 << TABLE_BITS };
-    struct tally {
-        int32_t offset, count;
-    } table[SLOTS] = {{0}};
-    int32_t taken[MOST_COUNTED], counted = 0, found = 0;
-    const egp_csr a = l->a;
-    const int32_t rows = end_row(l, band) - first_row(band);
-    const int32_t samples = (int32_t)egp_min(rows, SAMPLED_ROWS);
-    for (int32_t s = 0; s < samples; s++) {
-        /* Uneven steps, so that no period of the pattern is followed. */
-        const int32_t i = first_row(band) + s * rows / samples +
-                          (int32_t)(hash_of(s) % (uint32_t)(rows / samples));
-        const bool is_short = a.starts[i + 1] - a.starts[i] <= MOST_DIAGONALS;
-        for (int32_t k = a.starts[i]; is_short && k < a.starts[i + 1]; k++) {
-            const int32_t offset = a.columns[k] - i;
-            uint32_t slot = hash_of(offset);
-            while (table[slot].count > 0 && table[slot].offset != offset) {
-                slot = (slot + 1) % SLOTS;
-            }
-            if (table[slot].count > 0) {
-                table[slot].count++;
-            } else if (counted < MOST_COUNTED) {
-                taken[counted++] = (int32_t)slot;
-                table[slot] = (struct tally){offset, 1};
-            }
-        }
-    }
-    for (int32_t t = 0; t < counted && found < MOST_DIAGONALS; t++) {
-        if (table[taken[t]].count > fill / 2 * samples) {
-            candidates[found++] = table[taken[t]].offset;
-        }
-    }
-    egp_sort_indices(candidates, found);
-    return found;
-}
-
-static void choose_diagonals(const layout *l, int64_t band, double fill) {
-    const egp_csr a = l->a;
-    const int32_t first = first_row(band), end = end_row(l, band);
-    int32_t *offsets = l->offsets + band * MOST_DIAGONALS;
-    int32_t counts[MOST_DIAGONALS] = {0}, whole_rows = 0;
-    const int32_t candidates = find_candidates(l, band, fill, offsets);
-    for (int32_t i = first; candidates > 0 && i < end; i++) {
-        if (is_on_all(a, i, offsets, candidates)) {
-            whole_rows++;
-            continue;
-        }
-        for (int32_t k = a.starts[i], d = 0; k < a.starts[i + 1]; k++) {
-            if (is_on_diagonal(offsets, candidates, &d, a.columns[k] - i)) {
-                counts[d]++;
-            }
-        }
-    }
-    int32_t chosen = 0, rest = a.starts[end] - a.starts[first];
-    for (int32_t d = 0; d < candidates; d++) {
-        if (whole_rows + counts[d] > fill * (end - first)) {
-            offsets[chosen++] = offsets[d];
-            rest -= whole_rows + counts[d];
-        }
-    }
-    l->starts[band + 1] = chosen;
-    l->rest_before[band + 1] = rest;
-}
-
 /* The band's stripe with that offset, or −1. */
 static int32_t find_stripe(const layout *l, int64_t band, int32_t offset) {
     if (band < 0 || band >= l->bands) {
         return -1;
     }
-    const int32_t *offsets = l->offsets + band * MOST_DIAGONALS;
+    const int32_t *offsets = l->offsets + band * EGP_MOST_DIAGONALS;
     const int32_t count = l->starts[band + 1] - l->starts[band];
     const int32_t d = egp_lower_bound(offsets, 0, count, offset);
     return d < count && offsets[d] == offset ? l->starts[band] + d : -1;
@@ -158,7 +60,7 @@ static void place_stripes(layout *l, bool symmetric) {
     for (int64_t band = 0; band < l->bands && l->stored <= EGP_MAX_EXTENT; band++) {
         /* Backward, as those below the main diagonal borrow from those above. */
         for (int32_t s = l->starts[band + 1] - 1; s >= l->starts[band]; s--) {
-            const int32_t offset = l->offsets[band * MOST_DIAGONALS + s - l->starts[band]];
+            const int32_t offset = l->offsets[band * EGP_MOST_DIAGONALS + s - l->starts[band]];
             const bool lends = symmetric && offset > 0;
             const int32_t before = lends ? find_stripe(l, band - 1, offset) : -1;
             l->borrowed[s] = symmetric && offset < 0 && borrow(l, band, offset, &l->stripes[s]);
@@ -192,12 +94,12 @@ typedef struct split {
 
 static void split_band(const layout *l, int64_t band, const split *out) {
     const egp_csr a = l->a;
-    const int32_t *offsets = l->offsets + band * MOST_DIAGONALS;
+    const int32_t *offsets = l->offsets + band * EGP_MOST_DIAGONALS;
     const int32_t first = l->starts[band], count = l->starts[band + 1] - first;
     int32_t rest = l->rest_before[band];
     for (int32_t i = first_row(band); i < end_row(l, band); i++) {
         out->rest_starts[i] = rest;
-        if (is_on_all(a, i, offsets, count)) {
+        if (egp_is_on_all(a, i, offsets, count)) {
             for (int32_t d = 0; d < count; d++) {
                 if (!l->borrowed[first + d]) {
                     out->diagonal_sources[l->stripes[first + d].base + i] = a.starts[i] + d;
@@ -206,7 +108,7 @@ static void split_band(const layout *l, int64_t band, const split *out) {
             continue;
         }
         for (int32_t k = a.starts[i], d = 0; k < a.starts[i + 1]; k++) {
-            if (!is_on_diagonal(offsets, count, &d, a.columns[k] - i)) {
+            if (!egp_is_on_diagonal(offsets, count, &d, a.columns[k] - i)) {
                 out->rest_columns[rest] = a.columns[k];
                 out->rest_sources[rest++] = k;
             } else if (!l->borrowed[first + d]) {
@@ -223,13 +125,15 @@ static bool build_diagonals(egp_context *ctx, egp_product *product, egp_pool *te
     layout l = {.a = a, .bands = egp_ceil_div(a.rows, EGP_BAND_ROWS)};
     l.starts = EGP_TAKE(ctx, temporary, int32_t, l.bands + 1);
     l.rest_before = EGP_TAKE(ctx, temporary, int32_t, l.bands + 1);
-    l.offsets = EGP_TAKE(ctx, temporary, int32_t, l.bands * MOST_DIAGONALS);
+    l.offsets = EGP_TAKE(ctx, temporary, int32_t, l.bands * EGP_MOST_DIAGONALS);
     if (!egp_running(ctx)) {
         return false;
     }
 #pragma omp parallel for schedule(dynamic, 4) if (threads)
     for (int64_t band = 0; band < l.bands; band++) {
-        choose_diagonals(&l, band, least_fill(a.type, product->shares_diagonals));
+        l.starts[band + 1] = egp_choose_diagonals(
+            a, first_row(band), end_row(&l, band), least_fill(a.type, product->shares_diagonals),
+            l.offsets + band * EGP_MOST_DIAGONALS, &l.rest_before[band + 1]);
     }
     const int64_t stripes = egp_accumulate(l.starts, l.bands);
     const int64_t rest = egp_accumulate(l.rest_before, l.bands);

@@ -38,6 +38,8 @@ egp_view egp_within_reach(egp_context *ctx, egp_view a);
 
 /* Sets a solve plan up for its values, with the cheapest choices that suit them. */
 void egp_choose(egp_plan *plan);
+/* Of iterations. It is lower for one who is `impatient`, as a stronger choice can take over. */
+int64_t egp_default_limit(egp_method method, int64_t n, bool impatient);
 /* Whether the caller left open a choice that is stronger than the one in use. */
 bool egp_can_strengthen(egp_plan *plan);
 /* Sets that choice up. After false the plan may be unusable, until it falls back. */

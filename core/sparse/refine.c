@@ -12,7 +12,7 @@ static const double least_gain = 1e-5, least_gain_if_impatient = 5e-3;
 /* A round that met its own goal has only hit rounding, if it leaves more than this share. */
 static const double most_left = 0.9;
 
-enum { MOST_SWEEPS = 100000, LONGEST_ROUND = 1 << 30 };
+enum { LONGEST_ROUND = 1 << 30 };
 
 typedef struct refinement {
     egp_context *ctx;
@@ -136,14 +136,6 @@ static void start(refinement *s) {
 
 /* ---- Rounds ---- */
 
-static int64_t default_limit(const egp_group *group) {
-    const double n = (double)group->b.rows;
-    if (group->m->options.method == EGP_JACOBI) {
-        return MOST_SWEEPS;
-    }
-    return 1000 + (int64_t)fmin(20 * n, (group->impatient ? 100 : 500) * sqrt(n));
-}
-
 /* Zeroes the residuals of the systems that have ended, so that a method leaves them at once.
  * Returns the most iterations that another one has had, or −1 if there is none. */
 static int64_t open_round(const refinement *s, egp_burst goal, egp_view *r) {
@@ -249,9 +241,11 @@ static void iterate(refinement *s) {
                                                    [EGP_JACOBI] = egp_jacobi_iteration};
     const egp_group *group = s->group;
     const egp_solve_options options = group->options;
-    const int64_t limit = options.max_iterations > 0
-                              ? options.max_iterations
-                              : group->standings->iterations + default_limit(group);
+    const int64_t limit =
+        options.max_iterations > 0
+            ? options.max_iterations
+            : group->standings->iterations +
+                  egp_default_limit(group->m->options.method, s->b.rows, group->impatient);
     egp_round round = {
         .ctx = s->ctx,
         .a = &group->plan->product.hdc,
