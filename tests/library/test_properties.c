@@ -17,6 +17,7 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum {
     QUICK_SEEDS = 600,
@@ -409,7 +410,7 @@ static void solve_batch(family f) {
     egp_view b = egp_none(), stacks[4];
     scales s = {0};
     problem pencils[MOST_PENCILS];
-    call calls[MOST_PENCILS];
+    call calls[MOST_PENCILS] = {0};
     for (int64_t k = 0; k < count; k++) {
         describe(" |");
         if (k == 0 || !(one_b || r.range == EGP_INTERVAL)) {
@@ -424,14 +425,19 @@ static void solve_batch(family f) {
         }
         call *c = &calls[k];
         *c = prepare_call(&pencils[k], r);
-        argument *arguments[] = {&c->a, &c->b, &c->w, &c->x};
-        for (int i = 0; i < COUNT(arguments) - r.x_is_a; i++) {
-            stack(arguments[i], &stacks[i], k, count);
+        stack(&c->a, &stacks[0], k, count);
+        stack(&c->b, &stacks[1], k, count);
+        stack(&c->w, &stacks[2], k, count);
+        if (r.x_is_a) {
+            c->x = c->a;
+        } else {
+            stack(&c->x, &stacks[3], k, count);
         }
-        c->x = r.x_is_a ? c->a : c->x;
     }
     egp_context *ctx = draw_context(f.n);
-    egp_eig_result results[MOST_PENCILS];
+    egp_eig_result *results = calloc(MOST_PENCILS, sizeof *results);
+    EXPECT(results, "out of memory");
+    release_after_case(free, results);
     EXPECT_OK(ctx, egp_eig_batch(ctx, batch_of(calls->a, count),
                                  one_b ? calls->b.view : batch_of(calls->b, count),
                                  batch_of(calls->w, count), batch_of(calls->x, count),

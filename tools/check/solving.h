@@ -15,11 +15,11 @@ extern const char *const problem_names[PROBLEM_KINDS];
     "back_transform_block=7"
 
 typedef struct problem {
-    egp_view a, b; /* on the host; the lower triangles count */
-    egp_problem type;
+    egp_view a, b;      /* on the host; the lower triangles count */
     egp_view spectrum;  /* EGP_F64; if absent, reference LAPACK supplies it when needed */
-    bool beyond_lapack; /* too large or singular, so that its errors excuse none of ours */
     double sensitivity; /* how many times 10 √n ε an eigenvalue may be off; 0 means 1 */
+    egp_problem type;
+    bool beyond_lapack; /* too large or singular, so that its errors excuse none of ours */
 } problem;
 
 /* A random symmetric A, with a well-conditioned B unless the kind is STANDARD. */
