@@ -181,6 +181,7 @@ static double sum_terms(const earlier_terms *terms, const int32_t *columns, cons
     }
     double sum = 0;
     for (int t = 0; t < shared; t++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.ArraySubscript): shared grows by 0 or 1
         sum += terms->weights[slots[t]] * l[entries[t]];
     }
     *e = at;

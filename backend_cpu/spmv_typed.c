@@ -74,10 +74,13 @@ typedef struct residual_job {
     egp_view values, b, x, r;
 } residual_job;
 
+static inline egp_precise precise_term(scalar value, scalar x) {
+    return egp_precise_product(value, value == 0 ? 0 : x);
+}
+
 /* The parts of a sum are kept apart, so that several advance in one register. */
 static inline void add_precisely(double *high, double *low, scalar value, scalar x) {
-    const egp_precise sum =
-        egp_precise_sum((egp_precise){*high, *low}, egp_precise_product(value, value == 0 ? 0 : x));
+    const egp_precise sum = egp_precise_sum((egp_precise){*high, *low}, precise_term(value, x));
     *high = sum.high;
     *low = sum.low;
 }
@@ -85,8 +88,11 @@ static inline void add_precisely(double *high, double *low, scalar value, scalar
 static inline egp_precise precise_row(const int32_t *columns, const scalar *values, int64_t length,
                                       const scalar *x) {
     enum { LANES = 4 };
-    egp_precise sum = {0, 0};
-    int64_t k = 0;
+    if (length == 0) {
+        return (egp_precise){0, 0};
+    }
+    egp_precise sum = precise_term(values[0], x[columns[0]]);
+    int64_t k = 1;
     if (length >= LONG_ROW) {
         double high[LANES] = {0}, low[LANES] = {0};
         for (; k + LANES <= length; k += LANES) {
@@ -111,7 +117,9 @@ KERNEL double residual_step(const egp_hdc *a, egp_tile tile, int64_t j, const vo
     const scalar *values = &AT(job.values, 0, job.values.cols == 1 ? 0 : j), *x = &AT(job.x, 0, j);
     const scalar *stripes = a->values.data, *b = &AT(job.b, tile.first_row, j);
     double high[EGP_TILE_ROWS], low[EGP_TILE_ROWS];
-    for (int32_t row = 0; row < tile.rows; row++) {
+    memset(high, 0, (size_t)tile.rows * sizeof *high);
+    memset(low, 0, (size_t)tile.rows * sizeof *low);
+    for (int32_t row = 0; tile.entries > 0 && row < tile.rows; row++) {
         const int32_t k = starts[row];
         const egp_precise sum =
             precise_row(a->rest.columns + k, values + k, starts[row + 1] - k, x);

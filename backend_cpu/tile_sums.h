@@ -114,6 +114,7 @@ static inline void sum_columns(const egp_csr *rest, egp_tile tile, const scalar 
         quad sum = {0};
         for (const int64_t end = ends[row]; k < end; k++) {
             const scalar *at = x + rest->columns[k];
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an empty X meets no entry
             sum += values[k] * (quad){at[0], at[ld], at[2 * ld], at[3 * ld]};
         }
         for (int c = 0; c < AT_ONCE; c++) {
@@ -130,6 +131,7 @@ static inline void add_diagonals(const egp_hdc *a, egp_tile tile, const scalar *
         const run inside = run_of(a, tile, d);
         for (int64_t row = inside.begin; row < inside.end; row++) {
             const scalar value = values[inside.value + row];
+            // NOLINTNEXTLINE(clang-analyzer-core.*): a run lies inside its tile and X
             sums[row] += careful && value == 0 ? 0 : value * x[inside.column + row];
         }
     }

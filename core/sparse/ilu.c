@@ -109,11 +109,11 @@ static double *factor_on_pattern(egp_context *ctx, egp_pool *pool, egp_stack s, 
 /* ---- From factors to solves ---- */
 
 /* The factors in A's type. Fails at the first row that a triangular solve could not use. */
-static egp_view round_factors(egp_context *ctx, egp_pool *pool, egp_stack s, double *values,
+static egp_view round_factors(egp_context *ctx, egp_pool *pool, egp_stack s, const double *values,
                               bool by_threshold) {
     egp_csr lu = s.pattern;
     float *floats = lu.type == EGP_F32 ? EGP_TAKE(ctx, pool, float, lu.entries) : NULL;
-    lu.values = floats ? (void *)floats : values;
+    lu.values = floats ? (const void *)floats : values;
     const int64_t n = egp_running(ctx) ? lu.rows : 0;
     int64_t zero = n, overflow = n;
 #pragma omp parallel for reduction(min : zero, overflow) if (lu.entries >= EGP_THREADS_FROM)
