@@ -37,7 +37,7 @@ static double allowed_error(const egp_search *s, egp_estimate mode) {
 /* A stiff problem has a small residual long before its eigenvalues are right, so both count. Where
  * rounding has split a repeated eigenvalue, η need not fall below that split. */
 double egp_excess(const egp_search *s, egp_estimate mode) {
-    const double split = fmin(mode.rounding / fabs(mode.shifted), 1e-2);
+    const double split = fmin(3 * mode.rounding / fabs(mode.shifted), 1e-2);
     const double of_value =
         fmin(sqrt(value_error(s, mode) / allowed_error(s, mode)), mode.eta / split);
     const double of_residual = mode.residual / s->options.tolerance;

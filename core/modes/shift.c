@@ -53,9 +53,12 @@ void egp_reject_shift(egp_search *s) {
                fmax(fabs(egp_shift_of(s->p)), 1e3 * egp_epsilon(s->p->type)));
 }
 
-/* A dense search needs no guard columns, and they may reach the very top of the spectrum. */
+/* A dense search needs no guard columns, and they may reach the very top of the spectrum. So may
+ * any guard of a pencil with few masses, far past the ratio of typical entries, which is 1. */
 static double spread(const egp_search *s) {
-    return s->ritz.values[(s->dense ? s->wanted : s->block) - 1] - s->ritz.values[0];
+    const double *values = s->ritz.values, last = values[s->wanted - 1];
+    return (s->dense ? last : fmin(values[s->block - 1], last + 10 * fmax(fabs(last), 1))) -
+           values[0];
 }
 
 static double best_margin(const egp_search *s) {
@@ -86,7 +89,8 @@ bool egp_level_shift(egp_search *s) {
 
 bool egp_lower_shift(egp_search *s, egp_estimate lowest) {
     const double base = fmax(-s->ritz.values[0], s->unsafe), distance = egp_shift_of(s->p) - base;
-    const double doubt = fmax(lowest.eta * lowest.shifted, 300 * lowest.rounding);
+    const double doubt =
+        fmax(lowest.eta * lowest.shifted, (s->p->type == EGP_F32 ? 300 : 3000) * lowest.rounding);
     const double margin = fmax(best_margin(s), doubt);
     if (s->shifts >= MOST_REVISIONS || distance <= fmax(spread(s), 4 * margin)) {
         return false;

@@ -77,6 +77,15 @@ static sparse_pencil massless_rows(egp_type type, int64_t n) {
                            .shift = 0};
 }
 
+/* The guard columns have next to no mass, and eigenvalues to match. */
+static sparse_pencil faint_masses(egp_type type, int64_t n) {
+    const egp_csr m = sparse_masses(type, n, 12);
+    for (int64_t i = 0; i < 4; i++) {
+        put(csr_values(m), 3 * i, 0, is_single(type) ? 1e-9 : 1e-18);
+    }
+    return (sparse_pencil){tridiagonal_csr(type, n, -1, 2, -1), m, .wanted = 7};
+}
+
 static sparse_pencil every_finite(egp_type type, int64_t n) {
     return (sparse_pencil){tridiagonal_csr(type, n, -1, 2, -1), sparse_masses(type, n, 5), 5,
                            .shift = 0};
@@ -183,16 +192,13 @@ static void add_pencil_cases(egp_type type) {
     static const struct {
         sparse_pencil (*make)(egp_type type, int64_t n);
         const char *name;
-    } pencils[] = {NAMED(laplace_pencil), NAMED(cut_triple),
-                   NAMED(free_body),      NAMED(only_rigid),
-                   NAMED(hundredth),      NAMED(zero),
-                   NAMED(indefinite),     NAMED(far_from_zero),
-                   NAMED(outlier),        NAMED(nearly_all),
-                   NAMED(many_copies),    NAMED(massless_rows),
-                   NAMED(every_finite),   NAMED(shared_mass_pencil),
-                   NAMED(beam),           NAMED(penalty_pencil),
-                   NAMED(small_penalty),  NAMED(cluster),
-                   NAMED(huge),           NAMED(tiny)};
+    } pencils[] = {NAMED(laplace_pencil), NAMED(cut_triple),     NAMED(free_body),
+                   NAMED(only_rigid),     NAMED(hundredth),      NAMED(zero),
+                   NAMED(indefinite),     NAMED(far_from_zero),  NAMED(outlier),
+                   NAMED(nearly_all),     NAMED(many_copies),    NAMED(massless_rows),
+                   NAMED(faint_masses),   NAMED(every_finite),   NAMED(shared_mass_pencil),
+                   NAMED(beam),           NAMED(penalty_pencil), NAMED(small_penalty),
+                   NAMED(cluster),        NAMED(huge),           NAMED(tiny)};
     static const struct {
         egp_preconditioner kind;
         const char *name;
