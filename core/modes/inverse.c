@@ -42,7 +42,7 @@ static bool try_polynomial(egp_context *ctx, egp_shift_invert *t, egp_pencil *p)
     if (egp_recover(ctx, NULL)) {
         return false;
     }
-    egp_probe probe = egp_begin_probe(ctx, a, p->diagonal, &t->base);
+    egp_probe probe = egp_begin_probe(ctx, a, p->a_diagonal, &t->base);
     while (t->kind != EGP_CHOLESKY && egp_advance_probe(ctx, &probe)) {
         if (probe.verdict == EGP_DEFINITE) {
             fit_polynomial(t, probe.lowest, probe.highest);
@@ -60,7 +60,7 @@ static bool try_polynomial(egp_context *ctx, egp_shift_invert *t, egp_pencil *p)
 }
 
 bool egp_try_shift(egp_context *ctx, egp_shift_invert *t, egp_pencil *p, double shift) {
-    if (!egp_set_shift(p, shift)) {
+    if (!egp_running(ctx) || !egp_set_shift(p, shift)) {
         return false;
     }
     bool definite = t->kind != EGP_CHOLESKY && try_polynomial(ctx, t, p);

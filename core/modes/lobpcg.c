@@ -84,13 +84,13 @@ static bool is_slow(egp_search *s) {
 static void start_cold(egp_search *s) {
     s->cancellation = 0;
     if (!s->p->lumped) {
-        const egp_view sample = start(s, 3 * s->block, s->p->weights);
+        const egp_view sample = start(s, 3 * s->block, s->p->m_diagonal);
         project(s, sample, 0);
         egp_limit_block(s, egp_projected_rank(s->ctx, &s->ritz, sample.cols));
     }
     s->cancellation = s->dense ? INFINITY : 0;
     do {
-        advance(s, start(s, s->block, s->p->diagonal).cols, 0, 0);
+        advance(s, start(s, s->block, s->p->a_diagonal).cols, 0, 0);
     } while (s->dense && egp_running(s->ctx) && egp_raise_shift(s));
 }
 

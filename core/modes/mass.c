@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { MOST_STEPS = 1000 };
+enum { USUAL_STEPS = 100, MOST_STEPS = 1000 };
 
 static egp_verdict probe_mass(egp_search *s, egp_terms terms, const double *diagonal,
                               double steps) {
@@ -33,7 +33,7 @@ void egp_check_mass(egp_search *s) {
     egp_pool pool = {0};
     double *diagonal = EGP_TAKE(ctx, &pool, double, p->n);
     for (int64_t i = 0; diagonal && i < p->n; i++) {
-        diagonal[i] = p->weights[i] > 0 ? p->weights[i] : 1;
+        diagonal[i] = p->m_diagonal[i] > 0 ? p->m_diagonal[i] : 1;
     }
     const egp_csr d =
         egp_diagonal_csr(ctx, &pool, egp_column_of(EGP_HOST, EGP_F64, p->n, diagonal));
@@ -44,7 +44,7 @@ void egp_check_mass(egp_search *s) {
                                            egp_step_seconds(ctx, terms.first.matrix, 1)
                                      : MOST_STEPS;
     const egp_verdict verdict =
-        steps > 100 && egp_running(ctx) ? probe_mass(s, terms, diagonal, steps) : EGP_UNDECIDED;
+        steps > USUAL_STEPS && egp_running(ctx) ? probe_mass(s, terms, diagonal, steps) : EGP_UNDECIDED;
     if (verdict == EGP_NEGATIVE ||
         (verdict != EGP_DEFINITE && has_factors && !egp_factor_sum(ctx, &s->t.factor, terms))) {
         egp_fail(ctx, EGP_NOT_POSITIVE_DEFINITE,

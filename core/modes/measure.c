@@ -50,14 +50,12 @@ static double rounding(const egp_search *s, int64_t j) {
 }
 
 egp_estimate egp_measured(const egp_search *s, int64_t j) {
-    const double shifted = sum(s, EGP_X_A_X, j) / sum(s, EGP_X_M_X, j),
-                 squares = sum(s, EGP_R_R, j);
+    const double energy = sum(s, EGP_X_A_X, j), shifted = energy / sum(s, EGP_X_M_X, j);
+    const double eta = sqrt(fabs(sum(s, EGP_R_W, j) / energy) / s->t.quality);
     const double norm = s->p->k_norm + fabs(shifted - egp_shift_of(s->p)) * s->p->m_norm;
-    return (egp_estimate){.shifted = shifted,
-                          .eta =
-                              sqrt(fabs(sum(s, EGP_R_W, j) / sum(s, EGP_X_A_X, j)) / s->t.quality),
-                          .residual = squares == 0 ? 0 : sqrt(squares / sum(s, EGP_X_X, j)) / norm,
-                          .rounding = rounding(s, j)};
+    const double squares = sum(s, EGP_R_R, j);
+    const double residual = squares == 0 ? 0 : sqrt(squares / sum(s, EGP_X_X, j)) / norm;
+    return (egp_estimate){shifted, eta, residual, rounding(s, j)};
 }
 
 /* The rounding, relative to λ + σ, and to λ too unless that is a rigid body's zero. */

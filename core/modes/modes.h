@@ -18,8 +18,8 @@ typedef struct egp_pencil {
     egp_product by_k, by_m;
 
     /* On the host. */
-    egp_terms terms;                          /* K and σ M */
-    double *stiffnesses, *weights, *diagonal; /* the diagonals of K, M and A */
+    egp_terms terms; /* K and σ M */
+    double *k_diagonal, *m_diagonal, *a_diagonal;
 
     int64_t masses; /* the nonzero rows of M */
     bool lumped;

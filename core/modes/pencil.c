@@ -83,13 +83,13 @@ static double survey_rows(egp_term a, double *diagonal, bool *floats) {
 
 static void inspect_row(egp_context *ctx, egp_pencil *p, int32_t i) {
     const egp_term *m = &p->terms.second;
-    const double stiffness = p->stiffnesses[i], mass = p->weights[i];
+    const double stiffness = p->k_diagonal[i], mass = p->m_diagonal[i];
     const double slack = 1 + sqrt(egp_epsilon(p->type));
     for (int32_t k = m->matrix.starts[i]; k < m->matrix.starts[i + 1]; k++) {
         const int32_t j = m->matrix.columns[k];
         const double entry = m->scale * egp_entry_value(&m->matrix, k);
         p->lumped &= j == i || entry == 0;
-        if (entry * entry > slack * mass * p->weights[j]) {
+        if (entry * entry > slack * mass * p->m_diagonal[j]) {
             egp_fail(ctx, EGP_NOT_POSITIVE_DEFINITE,
                      "M is not positive semidefinite: its entry in row %d, column %d (counting "
                      "from 0) outweighs the two on the diagonal",
@@ -123,9 +123,9 @@ void egp_load_pencil(egp_context *ctx, egp_pencil *p, egp_csr k, const egp_csr *
         load_symmetric(ctx, &p->m, "M", m ? *m : identity(ctx, &p->pool, p->type, p->n));
     egp_refuse_flaw(ctx, &p->m, EGP_FLAW_NEGATIVE_DIAGONAL, EGP_NOT_POSITIVE_DEFINITE,
                     "so it is not positive semidefinite");
-    p->stiffnesses = EGP_TAKE(ctx, &p->pool, double, p->n);
-    p->weights = EGP_TAKE(ctx, &p->pool, double, p->n);
-    p->diagonal = EGP_TAKE(ctx, &p->pool, double, p->n);
+    p->k_diagonal = EGP_TAKE(ctx, &p->pool, double, p->n);
+    p->m_diagonal = EGP_TAKE(ctx, &p->pool, double, p->n);
+    p->a_diagonal = EGP_TAKE(ctx, &p->pool, double, p->n);
     if (!egp_running(ctx)) {
         return;
     }
@@ -136,8 +136,8 @@ void egp_load_pencil(egp_context *ctx, egp_pencil *p, egp_csr k, const egp_csr *
     if (!egp_running(ctx)) {
         return;
     }
-    p->m_norm = survey_rows(p->terms.second, p->weights, &(bool){0});
-    p->k_norm = survey_rows(p->terms.first, p->stiffnesses, &p->floats);
+    p->m_norm = survey_rows(p->terms.second, p->m_diagonal, &(bool){0});
+    p->k_norm = survey_rows(p->terms.first, p->k_diagonal, &p->floats);
     p->lumped = true;
     for (int32_t i = 0; egp_running(ctx) && i < p->n; i++) {
         inspect_row(ctx, p, i);
@@ -153,8 +153,8 @@ bool egp_set_shift(egp_pencil *p, double shift) {
     p->is_formed = false;
     bool positive = true;
     for (int64_t i = 0; i < p->n; i++) {
-        p->diagonal[i] = p->stiffnesses[i] + shift * p->weights[i];
-        positive &= p->diagonal[i] > 0;
+        p->a_diagonal[i] = p->k_diagonal[i] + shift * p->m_diagonal[i];
+        positive &= p->a_diagonal[i] > 0;
     }
     return positive;
 }

@@ -18,6 +18,13 @@ typedef struct sparse_pencil {
     double top;   /* of the spectrum, where its rounding reaches the lowest eigenvalues */
 } sparse_pencil;
 
+typedef struct pencil_case {
+    sparse_pencil (*make)(egp_type type, int64_t n);
+    egp_type type;
+    int64_t n;
+    egp_preconditioner preconditioner;
+} pencil_case;
+
 typedef struct modes {
     egp_view w, x;
     egp_modes_result result;

@@ -124,13 +124,6 @@ static sparse_pencil tiny(egp_type type, int64_t n) {
     return scaled(laplace_pencil(type, n), factor, factor);
 }
 
-typedef struct pencil_case {
-    sparse_pencil (*make)(egp_type type, int64_t n);
-    egp_type type;
-    int64_t n;
-    egp_preconditioner preconditioner;
-} pencil_case;
-
 static void solve_pencil(const void *parameters) {
     const pencil_case *c = parameters;
     expect_dense_modes(c->make(c->type, c->n), c->preconditioner);

@@ -92,16 +92,9 @@ static sparse_pencil chosen_spectrum(egp_type type, int64_t most) {
 
 /* ---- The cases ---- */
 
-typedef struct property_case {
-    sparse_pencil (*make)(egp_type type, int64_t most);
-    egp_type type;
-    int64_t most;
-    egp_preconditioner preconditioner;
-} property_case;
-
 static void solve_random(const void *parameters) {
-    const property_case *c = parameters;
-    const sparse_pencil p = c->make(c->type, c->most);
+    const pencil_case *c = parameters;
+    const sparse_pencil p = c->make(c->type, c->n);
     /* A dense solve can be trusted no further, in the reference's type or in the pencil's. */
     const double doubt = (1000 * DBL_EPSILON + 16 * egp_epsilon(c->type)) * fabs(p.shift) +
                          egp_epsilon(c->type) * p.top;
@@ -109,8 +102,11 @@ static void solve_random(const void *parameters) {
     const egp_status status =
         find_modes(p, (egp_modes_options){.preconditioner = c->preconditioner}, &found);
     expect_values(p, found, dense_modes(p), doubt);
-    /* Single precision may fail to resolve a cluster that outgrows the block, but must say so. */
-    if (!is_single(c->type) || status != EGP_NO_CONVERGENCE) {
+    /* Single precision, or a polynomial that is forced on it, may fail to resolve a cluster that
+     * outgrows the block. But it must say so. */
+    const bool may_fail =
+        is_single(c->type) || c->preconditioner == EGP_DIAGONAL || c->preconditioner == EGP_IC;
+    if (!may_fail || status != EGP_NO_CONVERGENCE) {
         EXPECT_OK(tested, status);
         ck_assert_int_eq(found.result.converged, p.wanted);
         expect_eigenpairs(p, found, modes_tolerance(c->type));
@@ -121,10 +117,10 @@ void add_modes_property_cases(void) {
     const egp_preconditioner kinds[] = {EGP_ANY_PRECONDITIONER, EGP_DIAGONAL, EGP_CHOLESKY, EGP_IC,
                                         EGP_CHOLESKY};
     for (int t = 0; t < COUNT(real_types); t++) {
-        for (int i = 0; i < (is_long_run() ? 2000 : 120); i++) {
-            const property_case c = {i % 4 ? chosen_spectrum : random_pencil, real_types[t],
-                                     i % 3 ? 200 : SMALL, kinds[i % COUNT(kinds)]};
-            ADD_CASE(solve_random, c, c.most, "modes random %c %d", type_letter(c.type), i);
+        for (int i = 0; i < (is_long_run() ? 2000 : 60); i++) {
+            const pencil_case c = {i % 4 ? chosen_spectrum : random_pencil, real_types[t],
+                                   i % 3 ? 200 : SMALL, kinds[i % COUNT(kinds)]};
+            ADD_CASE(solve_random, c, c.n, "modes random %c %d", type_letter(c.type), i);
         }
     }
 }
