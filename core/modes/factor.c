@@ -7,14 +7,18 @@
 #include <string.h>
 
 /* On x86 the loader picks a copy for the widest vectors. All give the same bits, as ISO C lets GCC
- * contract nothing. */
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+ * contract nothing. With a sanitizer's checks, so many copies would take half a minute to compile.
+ */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define KERNEL static
+#define UNROLLED
+#elif defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
 #define KERNEL static __attribute__((flatten, target_clones("avx512f", "avx2", "default")))
+#define UNROLLED _Pragma("GCC unroll 8")
 #else
 #define KERNEL static __attribute__((flatten))
-#endif
-
 #define UNROLLED _Pragma("GCC unroll 8")
+#endif
 
 /* Calls a function with the width as a constant, so that its loops unroll into registers. */
 #define WITH_WIDTH(width, function, ...)                                                           \

@@ -43,8 +43,9 @@ void egp_check_mass(egp_search *s) {
     const double steps = has_factors ? egp_factoring_seconds(&s->t.factor) /
                                            egp_step_seconds(ctx, terms.first.matrix, 1)
                                      : MOST_STEPS;
-    const egp_verdict verdict =
-        steps > USUAL_STEPS && egp_running(ctx) ? probe_mass(s, terms, diagonal, steps) : EGP_UNDECIDED;
+    const egp_verdict verdict = steps > USUAL_STEPS && egp_running(ctx)
+                                    ? probe_mass(s, terms, diagonal, steps)
+                                    : EGP_UNDECIDED;
     if (verdict == EGP_NEGATIVE ||
         (verdict != EGP_DEFINITE && has_factors && !egp_factor_sum(ctx, &s->t.factor, terms))) {
         egp_fail(ctx, EGP_NOT_POSITIVE_DEFINITE,

@@ -117,8 +117,10 @@ void add_modes_property_cases(void) {
     const egp_preconditioner kinds[] = {EGP_ANY_PRECONDITIONER, EGP_DIAGONAL, EGP_CHOLESKY, EGP_IC,
                                         EGP_CHOLESKY};
     for (int t = 0; t < COUNT(real_types); t++) {
-        for (int i = 0; i < (is_long_run() ? 2000 : 60); i++) {
-            const pencil_case c = {i % 4 ? chosen_spectrum : random_pencil, real_types[t],
+        for (int i = 0; i < (is_long_run() ? 2000 : 80); i++) {
+            /* A polynomial can take seconds on a chosen spectrum, which only a long run has. */
+            const bool chosen = i % 4 && (is_long_run() || i % COUNT(kinds) % 2 == 0);
+            const pencil_case c = {chosen ? chosen_spectrum : random_pencil, real_types[t],
                                    i % 3 ? 200 : SMALL, kinds[i % COUNT(kinds)]};
             ADD_CASE(solve_random, c, c.n, "modes random %c %d", type_letter(c.type), i);
         }
