@@ -42,10 +42,12 @@ enum {
     GEMV_RUN = 2048,
     GEMV_ROWS_PER_THREAD = 4096,
 
-    /* Orders that solve_small takes. A lone pencil has the use of one lane only. */
-    LARGEST_IN_LANES = 44,
-    LONE_PENCIL_UP_TO = 18, /* these two by a quarter less for complex types */
-    LONE_MATRIX_UP_TO = 15,
+    /* Orders that solve_small takes. A lone pencil gains little from the lanes. */
+    LARGEST_IN_LANES = 36,
+    LONE_VECTORS_UP_TO = 25,
+    LONE_VALUES_UP_TO = 18,
+    LONE_STANDARD_VALUES_UP_TO = 14,
+    LONE_COMPLEX_LESS = 4,
 
     UNBLOCKED_UP_TO = 900, /* order that tridiagonalize takes */
 

@@ -10,10 +10,10 @@ static void load_leaves(egp_view d, egp_view e, span rows, const tridiagonals *t
         t->d[j] = ZERO + 1e100;
         t->e[j] = ZERO;
     }
-    for (int64_t lane = 0; lane < LANES && rows.first + lane / t->spread * t->n < rows.end;
+    for (int64_t lane = 0; lane < LANES && rows.first + (lane >> t->shift) * t->n < rows.end;
          lane++) {
         egp_leaf leaf;
-        egp_leaf_load(&leaf, d.data, e.data, d.rows, rows.first + lane / t->spread * t->n, t->n);
+        egp_leaf_load(&leaf, d.data, e.data, d.rows, rows.first + (lane >> t->shift) * t->n, t->n);
         for (int i = 0; i < leaf.size; i++) {
             t->d[i][lane] = leaf.d[i];
             t->e[i][lane] = leaf.e[i];
@@ -23,16 +23,16 @@ static void load_leaves(egp_view d, egp_view e, span rows, const tridiagonals *t
 
 /* Adding 0 clears the sign of a zero, which the other lanes can change. */
 static void store_leaves(const tridiagonals *t, span rows, egp_view d, egp_view q) {
-    const int shift = __builtin_ctzll(t->spread);
+    const int shift = t->shift, spread = 1 << shift;
     for (int64_t j = 0; j < t->n; j++) {
         const ivec rank = rank_of(t, j);
-        const vec *z = t->z + j * t->across;
+        const vec *z = t->z + j * t->rows;
         for (int64_t start = rows.first, lane = 0; start + j < rows.end;
-             start += t->n, lane += t->spread) {
+             start += t->n, lane += spread) {
             const int64_t column = start + rank[lane];
             AT(d, column, 0) = t->d[j][lane] + 0;
             for (int64_t i = 0; i < t->n; i++) {
-                const double entry = z[i >> shift][lane + (i & (t->spread - 1))] + 0;
+                const double entry = z[i >> shift][lane + (i & (spread - 1))] + 0;
                 if (q.type == EGP_F32) {
                     ((float *)q.data)[i + column * q.ld] = (float)entry;
                 } else {
@@ -48,13 +48,9 @@ static void solve_some(egp_view d, egp_view e, egp_view q, egp_view info, span o
     vec diagonal[WIDEST], sub[WIDEST], z[WIDEST * WIDEST];
     for (int64_t first = own.first; first < own.end; first += LANES * n) {
         const span rows = {first, at_most(first + LANES * n, own.end)};
-        int64_t spread = 1;
-        while (2 * spread * round_up(rows.end - first, n) <= LANES * n) {
-            spread *= 2;
-        }
-        const int64_t height = round_up(n, spread) / spread;
-        const tridiagonals t = {
-            n, spread, height, 1, height, diagonal, sub, z, egp_epsilon(q.type)};
+        const int shift = spare_doublings(round_up(rows.end - first, n) / n);
+        const tridiagonals t = {n,   shift, spread_rows(n, shift), diagonal,
+                                sub, z,     egp_epsilon(q.type)};
         load_leaves(d, e, rows, &t);
         if (any(diagonalize(t))) {
             report_failure(info);

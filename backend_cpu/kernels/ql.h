@@ -7,21 +7,31 @@
 
 #include "scalar/leaf.h"
 
-/* Scaled to about 1. Each stands in `spread` neighbouring lanes, which share out the rows of its
- * eigenvectors: row i * spread + lane % spread of column j is z[i * down + j * across], for
- * i < rows. For values alone, rows is 0. */
+/* Scaled to about 1. Each stands in 2^shift neighbouring lanes, which share out the rows of its
+ * eigenvectors: row i of column j is in z[(i >> shift) + j * rows]. For values alone, rows is 0. */
 typedef struct tridiagonals {
-    int64_t n, spread, rows, down, across;
+    int64_t n;
+    int shift;
+    int64_t rows;
     vec *d, *e, *z;
     real epsilon; /* of the results */
 } tridiagonals;
 
+/* The largest shift that leaves lanes for that many. */
+INLINE int spare_doublings(int64_t count) {
+    return 63 - __builtin_clzll(REALS / count);
+}
+
+INLINE int64_t spread_rows(int64_t count, int shift) {
+    return (count + (1 << shift) - 1) >> shift;
+}
+
 INLINE void rotate(const tridiagonals *t, int64_t j, vec c, vec s) {
-    vec *z = t->z + j * t->across;
-    const int64_t rows = t->rows, down = t->down, across = t->across;
-    for (int64_t i = 0; i < rows; i++, z += down) {
-        const vec left = z[0], right = z[across];
-        z[across] = s * left + c * right;
+    const int64_t rows = t->rows;
+    vec *z = t->z + j * rows;
+    for (int64_t i = 0; i < rows; i++, z++) {
+        const vec left = z[0], right = z[rows];
+        z[rows] = s * left + c * right;
         z[0] = c * left - s * right;
     }
 }
@@ -58,9 +68,9 @@ INLINE void orient(const tridiagonals *t, real least) {
             diagonal |= (distance == 0) & (ivec)d[i];
             above |= (distance == 0) & (ivec)e[i];
         }
-        distance = source - __builtin_convertvector(places() & (real_bits)(t->spread - 1), vec);
-        for (int64_t i = 0; i < t->rows; i++, distance -= (real)t->spread) {
-            t->z[i * t->down + j * t->across] = choose(distance == 0, ONE, ZERO);
+        distance = source - __builtin_convertvector(places() & ((1 << t->shift) - 1), vec);
+        for (int64_t i = 0; i < t->rows; i++, distance -= (real)(1 << t->shift)) {
+            t->z[i + j * t->rows] = choose(distance == 0, ONE, ZERO);
         }
         t->d[j] = (vec)diagonal;
         t->e[j] = choose(turned, (vec)above, e[j + 1]);
@@ -111,7 +121,7 @@ INLINE void sweep(const tridiagonals *t, int64_t first, ivec busy, real least) {
  * converge. */
 static inline ivec diagonalize(tridiagonals all) {
     const tridiagonals *t = &all;
-    const real negligible = sizeof(real) == 8 ? EGP_NEGLIGIBLE : FLT_EPSILON * FLT_EPSILON;
+    const real negligible = (real)(sizeof(real) == 8 ? EGP_NEGLIGIBLE : FLT_EPSILON * FLT_EPSILON);
     ivec failed = {0};
     orient(t, negligible);
     for (int64_t first = 0; first < t->n - 1; first++) {

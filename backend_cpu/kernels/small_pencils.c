@@ -1,5 +1,6 @@
 /* Small pencils, whole and unblocked, with one in each lane of the vectors. Matrices are only ever
- * multiplied from the right, so the eigenvectors are formed as the rows of Y = Xᴴ. */
+ * multiplied from the right, so the eigenvectors are formed as the rows of Y = Xᴴ. Nothing is
+ * scaled on the way in or out: a pencil that would need it is left to the core. */
 #include "ql.h"
 
 /* ---- One scalar of each pencil ---- */
@@ -10,7 +11,7 @@ typedef struct number {
     vec part[PARTS];
 } number;
 
-_Static_assert(sizeof(number[3][MOST][MOST | 1]) <= THREAD_BYTES, "no room");
+_Static_assert((3 * sizeof(number) + sizeof(vec)) * MOST * (MOST | 1) <= THREAD_BYTES, "no room");
 
 INLINE number scaled(vec factor, number x) {
     UNROLLED for (int p = 0; p < PARTS; p++) {
@@ -47,7 +48,10 @@ INLINE vec modulus2(number x) {
 
 typedef struct group {
     int64_t n, ld, first, count; /* the pencils from `first` */
+    int shift;                   /* each has 2^shift lanes, which share out its eigenvectors */
     number *c, *l, *y;
+    vec *z;
+    span wanted[PENCILS];
     vec inverse[MOST]; /* of L's diagonal */
     vec d[MOST], e[MOST], tau[MOST];
     number phase[MOST];
@@ -84,9 +88,10 @@ __attribute__((noinline)) static void combine(int64_t rows, int64_t count, const
     }
 }
 
-/* M = M op(L)⁻¹ or M op(L). Only the upper triangle is formed if `upper`. */
+/* M = M op(L)⁻¹ or M op(L), in that many rows. With `rows` = 0, M and the result are upper
+ * triangular. */
 __attribute__((noinline)) static void triangular(const group *g, bool solve, egp_trans trans,
-                                                 bool upper, number *m) {
+                                                 int64_t rows, number *m) {
     const int64_t n = g->n;
     const bool earlier = trans == EGP_ADJOINT;
     number row[MOST];
@@ -95,25 +100,34 @@ __attribute__((noinline)) static void triangular(const group *g, bool solve, egp
         for (int64_t k = 0; earlier && k < j; k++) {
             row[k] = conjugated(EL(l, j, k));
         }
-        combine(upper ? j + 1 : n, earlier ? j : n - 1 - j, earlier ? m : m + (j + 1) * g->ld,
+        combine(rows ? rows : j + 1, earlier ? j : n - 1 - j, earlier ? m : m + (j + 1) * g->ld,
                 g->ld, earlier ? row : &EL(l, j + 1, j), solve ? -ONE : EL(l, j, j).part[RE],
                 solve ? -g->inverse[j] : ONE, m + j * g->ld);
     }
 }
 
-/* Spare lanes repeat the first pencil. Only the lower triangle of `to` is written. */
+/* Spare lanes repeat the last pencil. Only the lower triangle of `to` is written. */
 __attribute__((noinline)) static void load_lower(const group *g, egp_triangle triangle, egp_view a,
                                                  number *to) {
     const bool lower = triangle == EGP_LOWER;
     const int64_t n = g->n, down = lower ? 1 : a.ld, across = lower ? a.ld : 1;
-    const int64_t count = a.stride ? g->count : 1;
+    int64_t offsets[PENCILS];
+    UNROLLED for (int lane = 0; lane < PENCILS; lane++) {
+        offsets[lane] = (g->first + at_most(lane >> g->shift, g->count - 1)) * a.stride * PARTS;
+    }
+    const bool alike = offsets[0] == offsets[PENCILS - 1];
     for (int64_t j = 0; j < n; j++) {
         for (int64_t i = j; i < n; i++) {
-            const real *from =
-                (const real *)((scalar *)a.data + g->first * a.stride + i * down + j * across);
+            const real *from = (const real *)((scalar *)a.data + i * down + j * across);
             number x;
             UNROLLED for (int p = 0; p < PARTS; p++) {
-                x.part[p] = gather_lanes(from + p, a.stride * PARTS, count);
+                vec part = from[p + offsets[0]] - ZERO;
+                if (!alike) {
+                    UNROLLED for (int lane = 1; lane < PENCILS; lane++) {
+                        part[lane] = from[p + offsets[lane]];
+                    }
+                }
+                x.part[p] = part;
             }
             to[i + j * g->ld] = i == j ? (number){{x.part[RE]}} : lower ? x : conjugated(x);
         }
@@ -172,7 +186,7 @@ static vec factor(group *g) {
             EL(y, i, j) = (number){{i == j ? ONE : ZERO}};
         }
     }
-    triangular(g, true, EGP_ADJOINT, true, g->y);
+    triangular(g, true, EGP_ADJOINT, 0, g->y);
     for (int64_t j = 0; j < n; j++) {
         for (int64_t k = j; k < n; k++) {
             row[k] = conjugated(EL(y, j, k));
@@ -197,7 +211,7 @@ static void to_standard_form(const group *g, egp_problem problem) {
                 EL(c, j, i) = conjugated(below);
             }
         }
-        triangular(g, solve, solve ? EGP_ADJOINT : EGP_PLAIN, false, g->c);
+        triangular(g, solve, solve ? EGP_ADJOINT : EGP_PLAIN, g->n, g->c);
     }
     for (int64_t j = 0; j < g->n; j++) {
         for (int64_t i = j; i < g->n; i++) {
@@ -229,20 +243,30 @@ static vec normalize(const group *g) {
 
 /* ---- C = Q P T Pᴴ Qᴴ, where Q is a product of I − τ u uᴴ, and the phases P make T real ---- */
 
+static const real tiny_square = REAL_MIN / REAL_EPSILON;
+
+/* x / |x|, or 1 if x is negligible. */
+INLINE number phase_of(number x, vec modulus) {
+    if (!IS_COMPLEX) {
+        return (number){{with_sign(ONE, x.part[RE])}};
+    }
+    const ivec counts = modulus * modulus > tiny_square;
+    x = scaled(inverse_or_zero(counts, modulus), x);
+    x.part[RE] = choose(counts, x.part[RE], ONE);
+    return x;
+}
+
 /* Replaces column j below the diagonal by its u. */
 static void make_reflector(group *g, int64_t j) {
-    const vec tiny = ZERO + REAL_MIN / REAL_EPSILON;
     number *u = &EL(c, j + 1, j);
     vec tail = ZERO;
     for (int64_t i = 1; i < g->n - 1 - j; i++) {
         tail += modulus2(u[i]);
     }
     const vec head2 = modulus2(u[0]), head = IS_COMPLEX ? roots(head2) : magnitudes(u[0].part[RE]);
-    const ivec reflects = tail > tiny, has_phase = head2 > tiny;
+    const ivec reflects = tail > tiny_square;
     const vec norm = choose(reflects, roots(head2 + tail), head);
-    number phase = IS_COMPLEX ? scaled(inverse_or_zero(has_phase, head), u[0])
-                              : (number){{with_sign(ONE, u[0].part[RE])}};
-    phase.part[RE] = IS_COMPLEX ? choose(has_phase, phase.part[RE], ONE) : phase.part[RE];
+    number phase = phase_of(u[0], head);
     u[0] = scaled(head + norm, phase);
     g->tau[j] = inverse_or_zero(reflects, norm * (norm + head));
     g->e[j] = norm;
@@ -294,22 +318,48 @@ static void tridiagonalize(group *g) {
     }
 }
 
+/* ---- Eigenvectors ---- */
+
+/* Where row i of a pencil's Y or Z lies. */
+INLINE int64_t lane_of(const group *g, int64_t pencil, int64_t i) {
+    return (pencil << g->shift) + (i & ((1 << g->shift) - 1));
+}
+
+/* Y = the wanted rows of Zᵀ, in order. */
+static void choose_vectors(const group *g, const tridiagonals *t, const ivec *ranks, int64_t rows) {
+    for (int64_t j = 0; j < g->n; j++) {
+        for (int64_t i = 0; i < rows; i++) {
+            EL(y, i, j).part[RE] = ZERO;
+        }
+    }
+    for (int64_t j = 0; j < g->n; j++) {
+        for (int64_t k = 0; k < g->count; k++) {
+            const int64_t rank = ranks[j][k << g->shift], row = rank - g->wanted[k].first;
+            for (int64_t i = 0; row >= 0 && rank < g->wanted[k].end && i < g->n; i++) {
+                EL(y, row >> g->shift, i).part[RE][lane_of(g, k, row)] =
+                    t->z[(i >> g->shift) + j * t->rows][lane_of(g, k, i)];
+            }
+        }
+    }
+}
+
 /* Y = Y Pᴴ Qᴴ, for a real Y. */
-static void back_transform(const group *g) {
+static void back_transform(const group *g, int64_t rows) {
     const int64_t n = g->n;
     number product[MOST];
     for (int64_t j = 0; j < n; j++) {
         product[j] = (number){0};
-        for (int64_t i = 0; i < n; i++) {
+        for (int64_t i = 0; i < rows; i++) {
             EL(y, i, j) = scaled(EL(y, i, j).part[RE], conjugated(g->phase[j]));
         }
     }
     for (int64_t j = n - 3; j >= 0; j--) {
-        combine(n, n - 1 - j, &EL(y, 0, j + 1), g->ld, &EL(c, j + 1, j), ZERO, -g->tau[j], product);
+        combine(rows, n - 1 - j, &EL(y, 0, j + 1), g->ld, &EL(c, j + 1, j), ZERO, -g->tau[j],
+                product);
         for (int64_t k = j + 1; k < n; k++) {
             const number uk = conjugated(EL(c, k, j));
             number *column = &EL(y, 0, k);
-            for (int64_t i = 0; i < n; i++) {
+            for (int64_t i = 0; i < rows; i++) {
                 column[i] = plus_product(column[i], product[i], uk);
             }
         }
@@ -322,50 +372,54 @@ INLINE scalar in_lane(const number *x, int64_t lane, real sign) {
     return from_parts(x->part[RE][lane] + 0, sign * x->part[IM][lane] + 0);
 }
 
+static span wanted_in_lane(const group *g, const egp_eig_options *options, int64_t lane) {
+    span wanted =
+        options->range == EGP_INDEX ? (span){options->first, options->last + 1} : (span){0, g->n};
+    for (int64_t j = 0; options->range == EGP_INTERVAL && j < g->n; j++) {
+        wanted.first += g->d[j][lane] <= options->low;
+        wanted.end -= g->d[j][lane] > options->high;
+    }
+    return wanted;
+}
+
 /* False, with nothing written, if there is no room for an interval's. */
 static bool store_pairs(const group *g, const egp_small_pencils *job, const ivec *ranks,
-                        int64_t lane, egp_eig_result *result) {
-    const egp_eig_options *options = job->options;
-    const int64_t n = g->n, pencil = g->first + lane;
-    int64_t first = options->range == EGP_INDEX ? options->first : 0;
-    int64_t end = options->range == EGP_INDEX ? options->last + 1 : n;
-    for (int64_t j = 0; options->range == EGP_INTERVAL && j < n; j++) {
-        first += g->d[j][lane] <= options->low;
-        end -= g->d[j][lane] > options->high;
-    }
-    if (end - first > job->w.rows || (job->x.batch && end - first > job->x.cols)) {
+                        int64_t k) {
+    const int64_t count = g->wanted[k].end - g->wanted[k].first, lane = k << g->shift;
+    if (count > job->w.rows || (job->x.batch && count > job->x.cols)) {
         return false;
     }
-    for (int64_t j = 0; j < n; j++) {
-        const int64_t rank = ranks[j][lane];
-        if (rank < first || rank >= end) {
-            continue;
-        }
-        ((real *)job->w.data)[pencil * job->w.stride + rank - first] = g->d[j][lane] + 0;
-        if (job->x.batch) {
-            scalar *x = &AT(job->x, pencil * job->x.stride, rank - first);
-            for (int64_t i = 0; i < n; i++) {
-                x[i] = in_lane(&EL(y, j, i), lane, -1);
-            }
+    real *w = (real *)job->w.data + (g->first + k) * job->w.stride;
+    for (int64_t j = 0; j < g->n; j++) {
+        const int64_t row = ranks[j][lane] - g->wanted[k].first;
+        if (0 <= row && row < count) {
+            w[row] = g->d[j][lane] + 0;
         }
     }
-    result->first = first;
-    result->count = end - first;
+    for (int64_t j = 0; job->x.batch && j < count; j++) {
+        scalar *x = &AT(job->x, (g->first + k) * job->x.stride, j);
+        for (int64_t i = 0; i < g->n; i++) {
+            x[i] = in_lane(&EL(y, j >> g->shift, i), lane_of(g, k, j), -1);
+        }
+    }
     return true;
 }
+
+/* ---- The whole ---- */
 
 /* Returns the lanes that succeed. */
 static ivec find_pairs(group *g, const egp_small_pencils *job, ivec *ranks) {
     const egp_problem problem = job->options->problem;
-    const bool generalized = job->b.batch || job->l.batch, vectors = job->x.batch;
+    const bool generalized = job->b.batch || job->l.batch;
     load_lower(g, job->options->triangle, job->a, g->c);
     if (generalized) {
         to_standard_form(g, problem);
     }
     const vec power = normalize(g);
     tridiagonalize(g);
-    const tridiagonals t = {g->n, 1,    vectors ? g->n : 0, g->ld * PARTS, PARTS,
-                            g->d, g->e, g->y->part,         REAL_EPSILON};
+    const tridiagonals t = {g->n,        g->shift, job->x.batch ? spread_rows(g->n, g->shift) : 0,
+                            g->d,        g->e,     g->z,
+                            REAL_EPSILON};
     const ivec good = ~diagonalize(t) & (power > 0);
     for (int64_t j = 0; j < g->n; j++) {
         ranks[j] = rank_of(&t, j);
@@ -373,12 +427,18 @@ static ivec find_pairs(group *g, const egp_small_pencils *job, ivec *ranks) {
     for (int64_t j = 0; j < g->n; j++) {
         g->d[j] *= power;
     }
-    if (vectors) {
-        back_transform(g);
+    int64_t rows = 0;
+    for (int64_t k = 0; k < g->count; k++) {
+        g->wanted[k] = wanted_in_lane(g, job->options, k << g->shift);
+        rows = at_least(rows, spread_rows(g->wanted[k].end - g->wanted[k].first, g->shift));
     }
-    if (vectors && generalized) {
-        const bool solve = problem != EGP_BAX_LX;
-        triangular(g, solve, solve ? EGP_PLAIN : EGP_ADJOINT, false, g->y);
+    if (t.rows > 0 && rows > 0) {
+        choose_vectors(g, &t, ranks, rows);
+        back_transform(g, rows);
+        if (generalized) {
+            const bool solve = problem != EGP_BAX_LX;
+            triangular(g, solve, solve ? EGP_PLAIN : EGP_ADJOINT, rows, g->y);
+        }
     }
     return good;
 }
@@ -393,29 +453,40 @@ static void solve_group(group *g, const egp_small_pencils *job, egp_eig_result *
         invert_pivots(g);
     }
     ivec good = condition <= (real)job->most_condition, ranks[MOST];
-    if (job->a.batch && any(good)) {
+    const bool solves = job->a.batch;
+    if (solves) {
         good &= find_pairs(g, job, ranks);
     }
-    for (int64_t lane = 0; lane < g->count; lane++) {
-        egp_eig_result *result = &results[g->first + lane];
-        if (good[lane] && (!job->a.batch || store_pairs(g, job, ranks, lane, result))) {
-            result->condition = condition[lane] > 1 ? condition[lane] : 1;
-            result->rank = g->n;
-            result->status = EGP_OK;
+    for (int64_t k = 0; k < g->count; k++) {
+        const int64_t lane = k << g->shift;
+        if (good[lane] && (!solves || store_pairs(g, job, ranks, k))) {
+            const span wanted = solves ? g->wanted[k] : (span){0};
+            results[g->first + k] =
+                (egp_eig_result){.count = wanted.end - wanted.first,
+                                 .first = wanted.first,
+                                 .rank = g->n,
+                                 .condition = condition[lane] > 1 ? condition[lane] : 1};
         }
     }
-    for (int64_t j = 0; !job->a.batch && good[0] && j < g->n; j++) {
+    for (int64_t j = 0; !solves && good[0] && j < g->n; j++) {
         for (int64_t i = j; i < g->n; i++) {
             AT(job->l, i, j) = in_lane(&EL(l, i, j), 0, 1);
         }
     }
 }
 
+static int64_t largest_alone(const egp_small_pencils *job) {
+    if (job->x.batch || !job->a.batch) {
+        return LONE_VECTORS_UP_TO - LONE_COMPLEX_LESS * IS_COMPLEX;
+    }
+    return (job->b.batch || job->l.batch ? LONE_VALUES_UP_TO : LONE_STANDARD_VALUES_UP_TO) -
+           LONE_COMPLEX_LESS * IS_COMPLEX;
+}
+
 void KERNEL(solve_small)(egp_context *ctx, const egp_small_pencils *job, egp_eig_result *results) {
     const egp_view leading = job->a.batch ? job->a : job->b;
     const int64_t n = leading.rows;
-    const int64_t lone = job->b.batch || job->l.batch ? LONE_PENCIL_UP_TO : LONE_MATRIX_UP_TO;
-    if (n > (egp_in_batch(ctx) ? MOST : IS_COMPLEX ? lone * 3 / 4 : lone)) {
+    if (n > (egp_in_batch(ctx) ? MOST : largest_alone(job))) {
         return;
     }
     group g;
@@ -427,8 +498,10 @@ void KERNEL(solve_small)(egp_context *ctx, const egp_small_pencils *job, egp_eig
     }
     g.l = g.c + n * g.ld;
     g.y = g.l + n * g.ld;
+    g.z = (vec *)(g.y + n * g.ld);
     for (g.first = 0; g.first < leading.batch; g.first += PENCILS) {
         g.count = at_most(leading.batch - g.first, PENCILS);
+        g.shift = spare_doublings(g.count);
         solve_group(&g, job, results);
     }
 }

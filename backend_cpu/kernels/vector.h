@@ -163,17 +163,6 @@ static inline void store_lanes(scalar *to, int64_t first, int64_t end, vec x) {
 }
 #endif
 
-/* `count` reals, `stride` apart, and then the first again. */
-INLINE vec gather_lanes(const real *from, int64_t stride, int64_t count) {
-    vec x = *from - (vec){0};
-    if (count > 1) {
-        UNROLLED for (int i = 1; i < REALS; i++) {
-            x[i] = from[i < count ? i * stride : 0];
-        }
-    }
-    return x;
-}
-
 /* ---- Arithmetic on reals ---- */
 
 INLINE vec magnitudes(vec x) {
