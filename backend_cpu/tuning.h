@@ -45,7 +45,7 @@ enum {
     /* Orders that solve_small takes. A lone pencil gains little from the lanes. */
     LARGEST_IN_LANES = 36,
     LONE_VECTORS_UP_TO = 25,
-    LONE_VALUES_UP_TO = 18,
+    LONE_VALUES_UP_TO = 16,
     LONE_STANDARD_VALUES_UP_TO = 14,
     LONE_COMPLEX_LESS = 4,
 

@@ -23,8 +23,11 @@ static egp_factoring factoring(egp_context *ctx, const egp_eig_problem *problem,
         *factor = *given;
         return (egp_factoring){.options = options, .factor = factor};
     }
-    *factor = egp_empty_factor(ctx, options, problem->b, may_overwrite(ctx, problem, problem->b),
-                               egp_aligned_scratch);
+    const bool in_b = may_overwrite(ctx, problem, problem->b) && !egp_solves_whole(ctx, problem);
+    *factor = egp_empty_factor(ctx, options, problem->b, in_b, egp_aligned_scratch);
+    if (egp_factor_whole(ctx, options, problem->b, factor)) {
+        return (egp_factoring){.options = options, .factor = factor};
+    }
     const egp_factoring job = egp_begin_factoring(ctx, options, problem->b, factor);
     if (factor->kind != EGP_TRIANGULAR && egp_running(ctx)) {
         egp_check_range(ctx, problem, factor->rank);

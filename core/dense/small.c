@@ -47,7 +47,7 @@ void egp_solve_whole(egp_context *ctx, const egp_eig_problem *problem, const egp
 bool egp_factor_whole(egp_context *ctx, const egp_eig_options *options, egp_view b,
                       egp_b_factor *factor) {
     egp_eig_result result = {.condition = 1, .status = EGP_DECLINED};
-    if (is_offered(ctx, options, b.rows)) {
+    if (egp_running(ctx) && is_offered(ctx, options, b.rows)) {
         const egp_small_pencils job = {
             .b = b, .l = factor->matrix, .options = options, .most_condition = most_condition(b)};
         offer(ctx, &job, &result);

@@ -212,7 +212,7 @@ void add_factor_cases(void) {
         {"overwriting", overwriting, {5, 37, 140}},
         {"no-allocation", no_allocation, {36, 300}},
         {"copying", copying, {1, 30, 131}},
-        {"shared-in-batch", shared_in_batch, {20}},
+        {"shared-in-batch", shared_in_batch, {40}},
         {"bad-arguments", bad_arguments, {6}},
     };
     for (int k = 0; k < COUNT(kinds); k++) {
