@@ -101,8 +101,9 @@ def describe(eigenport: str, backend: str, environment: dict[str, str]) -> Row:
 def measure_backend(options: argparse.Namespace, backend: str, machine: Row) -> bool:
     passed = True
     name, library = options.lapack or (None, None)
-    for group, commands in (groups.CPU if backend == "cpu" else groups.GPU).items():
-        if group not in (options.only or [group]) or (name and group not in groups.BESIDE_LAPACK):
+    offered = groups.CPU if backend == "cpu" else groups.GPU
+    for group in options.only or offered:
+        if group not in offered or (name and group not in groups.BESIDE_LAPACK):
             continue
         stem = f"{group}-{slug(name)}" if name else group
         path = options.docs / "results" / slug(machine_name(machine)) / f"{stem}.jsonl"
@@ -117,7 +118,7 @@ def measure_backend(options: argparse.Namespace, backend: str, machine: Row) -> 
                 threads=machine["compute_units"],
             )
             try:
-                rows = run_all(commands, names, preloading(library))
+                rows = run_all(offered[group], names, preloading(library))
             except (Unfinished, OSError) as cause:
                 say(f"{group} is NOT STORED: {cause}")
                 passed &= isinstance(cause, Unavailable) and not options.only
