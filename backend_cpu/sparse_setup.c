@@ -211,6 +211,11 @@ static bool ic0_row_by_terms(const egp_ic0_job *job, int64_t system, int32_t p,
             taken += weight * l[e];
         } else if (k == j) {
             diagonal = egp_entry_value(&a, e);
+        } else {
+            __builtin_prefetch(a.columns + a.starts[k]);
+            __builtin_prefetch(a.columns + a.starts[k + 1] - 1);
+            __builtin_prefetch(l + a.starts[k]);
+            __builtin_prefetch(l + a.starts[k + 1] - 1);
         }
     }
     const double pivot = egp_ic0_pivot(job, system, p, diagonal, taken, true);
