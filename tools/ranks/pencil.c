@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* About so many times as long as egp_eig on the CPU do ELPA and ScaLAPACK take. */
-enum { ENGINE_SLOWDOWN = 3 };
+/* ELPA and ScaLAPACK take 2 to 13 times as long as egp_eig with a thread for each rank. */
+enum { ENGINE_SLOWDOWN = 6 };
 
 /* A peak, with its element and the opposite one. */
 typedef struct finding {
@@ -91,8 +91,8 @@ int share_pencil(const request *r, pencil_files *files, output *vectors) {
     bool may_gather = engine == EGP_MPI_AUTOMATIC || engine == EGP_MPI_GATHERED;
     egp_view w = new_matrix(egp_real_type(type), most_pairs(r, n), 1);
     const backend_choice cpu = {.options.backend = "cpu"}; /* only rank 0 can use a GPU */
-    egp_mpi_team *team = open_team(this_rank() == 0 ? &r->run.backend : &cpu,
-                                   may_gather ? ENGINE_SLOWDOWN * gpu_gain(r, files, 1) : 0);
+    double gain = may_gather ? ENGINE_SLOWDOWN * gain_over(launched_ranks(), r, files, 1) : 0;
+    egp_mpi_team *team = open_team(this_rank() == 0 ? &r->run.backend : &cpu, gain);
     egp_mpi_matrix a = read_hermitian_blocks(team, &files->a, "A", type), b = {0}, x = {0};
     if (files->has_b) {
         b = read_hermitian_blocks(team, &files->b, "B", type);

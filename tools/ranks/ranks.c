@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
 
 static int rank, ranks, ranks_of_node;
 static FILE *real_stderr;
@@ -74,6 +75,18 @@ void require_team(const egp_mpi_team *team, egp_status status) {
     if (status != EGP_OK) {
         fail(exit_status_of(status), "%s", in_command_terms(egp_mpi_message(team)));
     }
+}
+
+int likely_threads(void) {
+    return (int)smaller(omp_get_max_threads(), larger(get_nprocs() / ranks_of_node, 1));
+}
+
+double gain_over(int threads, const request *r, const pencil_files *files, int64_t pencils) {
+    int before = omp_get_max_threads();
+    omp_set_num_threads(threads);
+    double gain = gpu_gain(r, files, pencils);
+    omp_set_num_threads(before);
+    return gain;
 }
 
 egp_mpi_team *open_team(const backend_choice *choice, double gain) {

@@ -18,7 +18,11 @@ void keep_step(void);
 /* What is written to stderr between these two appears in the order of the ranks. */
 void hold_reports(void);
 void release_reports(void);
-/* `gain` is this rank's gpu_gain. All take a GPU if one of them would. */
+/* This rank's, before the team has shared out the cores. */
+int likely_threads(void);
+/* gpu_gain, beside so many threads. */
+double gain_over(int threads, const request *r, const pencil_files *files, int64_t pencils);
+/* All take a GPU if one rank's gain repays it. */
 egp_mpi_team *open_team(const backend_choice *choice, double gain);
 void require_team(const egp_mpi_team *team, egp_status status);
 /* The memory of this rank, taken to be like the others of its node. */
