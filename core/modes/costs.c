@@ -4,16 +4,21 @@
 
 #include <math.h>
 
+/* From one core of an EPYC, 16 of a Xeon, and an H200. */
 static const struct {
-    double product_entry, launches; /* of a step of CG or of the polynomial */
-    double unit_entries;            /* that keep a core or compute unit busy */
+    /* A step of CG or of the polynomial: an entry times a column, on a core and on a GPU */
+    double core_entry, device_entry, launches;
+    double thread_entries; /* that keep a thread busy */
+    double waits;          /* of a GPU for the host, in a whole run of LOBPCG */
     /* The rest is one host thread's. */
     double degree_row, degree_entry, dissection_row, dissection_entry; /* of A, to order it */
     double flop, factor_entry;                                         /* of L, to compute it */
     double solved_entry, solved_row;                                   /* in a step of Lanczos */
-} nominal = {.product_entry = 0.4e-9,
-             .launches = 16e-6,
-             .unit_entries = 2e4,
+} nominal = {.core_entry = 0.4e-9,
+             .device_entry = 3e-12,
+             .launches = 35e-6,
+             .thread_entries = 2e4,
+             .waits = 14e-3,
              .degree_row = 0.3e-6,
              .degree_entry = 10e-9,
              .dissection_row = 4e-6,
@@ -23,12 +28,19 @@ static const struct {
              .solved_entry = 0.7e-9,
              .solved_row = 60e-9};
 
+static bool on_device(const egp_context *ctx) {
+    return ctx->backend.info.memory == EGP_DEVICE;
+}
+
+/* A row's vector operations count as 8 entries. Memory feeds t threads √t times as fast as one. */
 double egp_step_seconds(const egp_context *ctx, egp_csr a, int64_t columns) {
-    const egp_device_info *device = &ctx->backend.info;
-    const double column = nominal.product_entry * (double)(a.entries + 8 * a.rows);
-    const double units = fmin(device->compute_units, 1 + (double)a.entries / nominal.unit_entries);
-    const double launches = device->memory == EGP_DEVICE ? nominal.launches : 0;
-    return launches + (double)columns * column / units;
+    const double entries = (double)columns * (double)(a.entries + 8 * a.rows);
+    if (on_device(ctx)) {
+        return nominal.launches + nominal.device_entry * entries;
+    }
+    const double threads =
+        fmin(ctx->backend.info.compute_units, 1 + (double)a.entries / nominal.thread_entries);
+    return nominal.core_entry * entries / sqrt(threads);
 }
 
 /* The one of K and M that stands for A's pattern. */
@@ -40,7 +52,8 @@ static egp_csr fuller(const egp_pencil *p) {
 double egp_polynomial_seconds(const egp_context *ctx, const egp_shift_invert *t,
                               const egp_pencil *p, double steps) {
     const double lobpcg_steps = 100; /* what its own products and projections come to */
-    return (lobpcg_steps + 1.5 * steps) * egp_step_seconds(ctx, fuller(p), t->columns);
+    return (on_device(ctx) ? nominal.waits : 0) +
+           (lobpcg_steps + 1.5 * steps) * egp_step_seconds(ctx, fuller(p), t->columns);
 }
 
 double egp_factoring_seconds(const egp_sparse_factor *f) {
@@ -61,7 +74,7 @@ bool egp_factors_pay(egp_context *ctx, egp_shift_invert *t, const egp_pencil *p,
         return false;
     }
     if (!f->elimination.order) {
-        if (budget < 10 * (nominal.degree_row * n + nominal.degree_entry * entries)) {
+        if (budget < 4 * (nominal.degree_row * n + nominal.degree_entry * entries)) {
             return false;
         }
         t->pattern = p->lumped ? p->terms.first.matrix : egp_pattern_of(ctx, &f->pool, p->terms);
