@@ -5,7 +5,11 @@
 
 #include <math.h>
 
-enum { HIGHEST_DEGREE = 2000 };
+enum {
+    HIGHEST_DEGREE = 2000,
+    /* A CPU takes as many fours of columns through the whole polynomial as its cache holds. */
+    CACHED_ELEMENTS = 1 << 19
+};
 
 void egp_choose_inverse(egp_context *ctx, egp_shift_invert *t, const egp_pencil *p,
                         egp_preconditioner kind, int64_t columns) {
@@ -71,13 +75,9 @@ bool egp_try_shift(egp_context *ctx, egp_shift_invert *t, egp_pencil *p, double 
     return definite;
 }
 
-void egp_shift_and_invert(egp_context *ctx, const egp_shift_invert *t, const egp_pencil *p,
-                          egp_view r, egp_view w, egp_view work) {
-    if (t->kind == EGP_CHOLESKY) {
-        egp_solve_with_factor(ctx, &t->factor, EGP_INVERSE, NULL, r, w);
-        return;
-    }
-    /* Chebyshev's iteration on A W = R from W = 0, with D as the step. */
+/* Chebyshev's iteration on A W = R from W = 0, with D as the step. */
+static void apply_polynomial(egp_context *ctx, const egp_shift_invert *t, const egp_pencil *p,
+                             egp_view r, egp_view w, egp_view work) {
     const egp_view d = egp_columns(work, 0, r.cols), z = egp_columns(work, r.cols, r.cols);
     const double centre = (t->high + t->low) / 2, radius = (t->high - t->low) / 2;
     const egp_view rest = egp_columns(work, 2 * r.cols, r.cols);
@@ -93,6 +93,21 @@ void egp_shift_and_invert(egp_context *ctx, const egp_shift_invert *t, const egp
         egp_axpby(ctx, 2 * next / radius, z, next * rho, d);
         egp_axpby(ctx, 1, d, 1, w);
         rho = next;
+    }
+}
+
+void egp_shift_and_invert(egp_context *ctx, const egp_shift_invert *t, const egp_pencil *p,
+                          egp_view r, egp_view w, egp_view work) {
+    if (t->kind == EGP_CHOLESKY) {
+        egp_solve_with_factor(ctx, &t->factor, EGP_INVERSE, NULL, r, w);
+        return;
+    }
+    const int64_t cached = 4 * egp_max(CACHED_ELEMENTS / (4 * r.rows), 1);
+    const int64_t group = r.memory == EGP_HOST ? cached : r.cols;
+    for (int64_t first = 0; first < r.cols; first += group) {
+        const int64_t count = egp_min(group, r.cols - first);
+        apply_polynomial(ctx, t, p, egp_columns(r, first, count), egp_columns(w, first, count),
+                         work);
     }
 }
 
