@@ -37,7 +37,9 @@ Parcel next_parcel(egp_context *ctx, egp_view host) {
         check(ctx, hipEventCreateWithFlags(&staging.last_use[slot], hipEventDisableTiming),
               "copying");
     }
-    check(ctx, hipEventSynchronize(staging.last_use[slot]), "copying");
+    if (egp_call_status(ctx) == EGP_OK) {
+        check(ctx, hipEventSynchronize(staging.last_use[slot]), "copying");
+    }
     return {egp_host_matrix(host.type, host.rows, host.cols, staging.buffers[slot], host.rows),
             host, staging.last_use[slot]};
 }
@@ -55,10 +57,13 @@ void stage(egp_context *ctx, egp_view host, egp_view device, bool upload) {
     const int64_t height = std::min(host.rows, room), width = room / height;
     const int64_t down = ceil_div(host.rows, height), parcels = down * ceil_div(host.cols, width);
     Parcel arriving{};
-    for (int64_t k = 0; k < parcels && egp_call_status(ctx) == EGP_OK; k++) {
+    for (int64_t k = 0; k < parcels; k++) {
         const int64_t i = k % down * height, j = k / down * width;
         const int64_t rows = std::min(height, host.rows - i), cols = std::min(width, host.cols - j);
         const Parcel parcel = next_parcel(ctx, egp_block(host, i, j, rows, cols));
+        if (egp_call_status(ctx) != EGP_OK) {
+            break;
+        }
         const egp_view there = egp_block(device, i, j, rows, cols);
         if (upload) {
             egp_transfer(ctx, parcel.host, parcel.staged);

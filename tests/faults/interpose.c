@@ -183,17 +183,24 @@ BARE void free(void *data) {
 
 /* ---- The GPU runtimes, which only the module that calls them can see ---- */
 
-static void *module_of(const void *caller) {
-    Dl_info module;
-    dladdr(caller, &module);
-    return dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+static int note_module(struct dl_phdr_info *library, size_t size, void *path) {
+    (void)size;
+    *(const char **)path = library->dlpi_name;
+    return strstr(basename(library->dlpi_name), "libeigenport-") != NULL;
+}
+
+/* Not found by the return address, which a tail call takes out of the module. */
+static void *backend_module(void) {
+    const char *path = NULL;
+    dl_iterate_phdr(note_module, &path);
+    return dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
 }
 
 enum { RUNTIME_LACKS_MEMORY = 2, HIPBLAS_LACKS_MEMORY = 2, CUBLAS_LACKS_MEMORY = 3 };
 
 #define MAKER(name, shortage, bytes, parameters, arguments)                                        \
     int name parameters {                                                                          \
-        FIND_REAL(name, module_of(CALLER))                                                         \
+        FIND_REAL(name, backend_module())                                                          \
         const int error = passes(CALLER) ? real arguments : (shortage);                            \
         enter(CALLER, error ? NULL : *made, bytes);                                                \
         return error;                                                                              \
@@ -201,7 +208,7 @@ enum { RUNTIME_LACKS_MEMORY = 2, HIPBLAS_LACKS_MEMORY = 2, CUBLAS_LACKS_MEMORY =
 
 #define DESTROYER(name)                                                                            \
     int name(void *made) {                                                                         \
-        FIND_REAL(name, module_of(CALLER))                                                         \
+        FIND_REAL(name, backend_module())                                                          \
         strike(made);                                                                              \
         return real(made);                                                                         \
     }
