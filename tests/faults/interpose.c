@@ -27,13 +27,17 @@ static struct {
 static ledger books;
 static int64_t doomed;
 
+static owner owner_named(const char *library) {
+    if (strstr(library, "libmetis")) {
+        return METIS;
+    }
+    const bool is_ordering = strstr(library, "libamd.") || strstr(library, "libsuitesparseconfig");
+    return is_ordering || strstr(library, "libeigenport") ? EIGENPORT : UNWATCHED;
+}
+
 static int add_segments(struct dl_phdr_info *library, size_t size, void *data) {
     (void)size, (void)data;
-    const char *name = basename(library->dlpi_name);
-    const bool orders = strstr(name, "libamd.") || strstr(name, "libsuitesparseconfig");
-    const owner whose = strstr(name, "libeigenport") || orders ? EIGENPORT
-                        : strstr(name, "libmetis")             ? METIS
-                                                               : UNWATCHED;
+    const owner whose = owner_named(basename(library->dlpi_name));
     for (int i = 0; whose && i < library->dlpi_phnum; i++) {
         const ElfW(Phdr) *header = &library->dlpi_phdr[i];
         if (header->p_type == PT_LOAD && header->p_flags & PF_X) {

@@ -7,7 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Whose allocation it is. Those of OpenMP, BLAS and a GPU's driver always pass. */
+/* Whose allocation it is. Those of OpenMP, BLAS and a GPU's driver always pass. SuiteSparse's
+ * count as ours, since it fails as quietly. */
 typedef enum owner { UNWATCHED, EIGENPORT, METIS } owner;
 
 typedef struct ledger {
