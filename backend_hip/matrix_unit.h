@@ -31,31 +31,4 @@ EGP_INLINE void real_mma(double (&c)[4], const double (&a)[4], const double (&b)
     }
 }
 
-// A lane's N elements, with real and imaginary parts apart as the instruction wants them.
-template <class T, int N>
-struct alignas(16) Fragment {
-    double part[IS_COMPLEX<T> ? 2 : 1][N];
-
-    template <class From>
-    EGP_INLINE void set(int i, From x) {
-        part[0][i] = real(x);
-        if constexpr (IS_COMPLEX<T>) {
-            part[1][i] = imag(x);
-        }
-    }
-    EGP_INLINE T get(int i) const { return make<T>(part[0][i], part[IS_COMPLEX<T>][i]); }
-};
-
-// c += a b
-template <bool NATIVE, class T>
-EGP_INLINE void mma(Fragment<T, 4> &c, const Fragment<T, 4> &a, const Fragment<T, 2> &b) {
-    real_mma<NATIVE>(c.part[0], a.part[0], b.part[0]);
-    if constexpr (IS_COMPLEX<T>) {
-        const double negated[2] = {-b.part[1][0], -b.part[1][1]};
-        real_mma<NATIVE>(c.part[1], a.part[0], b.part[1]);
-        real_mma<NATIVE>(c.part[0], a.part[1], negated);
-        real_mma<NATIVE>(c.part[1], a.part[1], b.part[0]);
-    }
-}
-
 } // namespace gpu

@@ -43,10 +43,15 @@ constexpr int64_t GEMV_SHORTEST_READ = 64;
 constexpr int64_t GEMV_LONG_READ = 512;
 constexpr int64_t GEMV_STREAMS_FROM = int64_t{200} << 20;
 
-// Products: fewest inner indices that a block sums when the inner dimension is split.
+// Products: an inner dimension beyond the first may be split, in parts no shorter than the second.
+constexpr int PRODUCT_UNSPLIT_DEPTH = 256;
 constexpr int PRODUCT_LEAST_DEPTH = 128;
 // The vendor's BLAS takes a gemm from this many multiply-adds.
 constexpr double VENDOR_GEMM_FROM = 1e8;
+// syrk and syr2k from this rank are halved, at a multiple of the unit, while a half has this order.
+constexpr int64_t VENDOR_TRIANGLE_RANK = 256;
+constexpr int64_t VENDOR_TRIANGLE_UNIT = 128;
+constexpr int64_t VENDOR_TRIANGLE_HALF = 2048;
 
 // On-chip tridiagonalization: the order up to which one block does it all, and beyond that the
 // fewest columns for a block.

@@ -256,11 +256,9 @@ egp_status chase(egp_context *ctx, egp_view a, egp_view r, egp_view sub) {
         }
         job.parked =
             static_cast<Tiles<T> *>(egp_scratch(ctx, a.type, TILE_ELEMENTS, positions).data);
-        int64_t blocks =
-            std::min(positions, resident_blocks(ctx, chase_kernel<T, true>, THREADS, 0));
-        while (!launch_together(ctx, chase_kernel<T, true>, blocks, THREADS, 0, job)) {
-            blocks = ceil_div(blocks, 2);
-        }
+        const auto kernel = chase_kernel<T, true>;
+        launch_at_most(ctx, kernel, std::min(positions, resident_blocks(ctx, kernel, THREADS, 0)),
+                       THREADS, job);
     });
 }
 

@@ -25,6 +25,33 @@ constexpr int BLOCK_VECTORS = THREADS / TEAM * VECTORS;
 template <class T>
 constexpr int POSITIONS = IS_COMPLEX<T> ? 2 : 4; // of a pass: as many as the registers hold
 
+// A lane's N elements, with real and imaginary parts apart as the instruction wants them.
+template <class T, int N>
+struct alignas(16) Fragment {
+    double part[IS_COMPLEX<T> ? 2 : 1][N];
+
+    template <class From>
+    EGP_INLINE void set(int i, From x) {
+        part[0][i] = real(x);
+        if constexpr (IS_COMPLEX<T>) {
+            part[1][i] = imag(x);
+        }
+    }
+    EGP_INLINE T get(int i) const { return make<T>(part[0][i], part[IS_COMPLEX<T>][i]); }
+};
+
+// c += a b
+template <bool NATIVE, class T>
+EGP_INLINE void mma(Fragment<T, 4> &c, const Fragment<T, 4> &a, const Fragment<T, 2> &b) {
+    real_mma<NATIVE>(c.part[0], a.part[0], b.part[0]);
+    if constexpr (IS_COMPLEX<T>) {
+        const double negated[2] = {-b.part[1][0], -b.part[1][1]};
+        real_mma<NATIVE>(c.part[1], a.part[0], b.part[1]);
+        real_mma<NATIVE>(c.part[0], a.part[1], negated);
+        real_mma<NATIVE>(c.part[1], a.part[1], b.part[0]);
+    }
+}
+
 // What one group of a pass needs, in the order in which lanes read it.
 template <class T>
 struct alignas(16) Packed {

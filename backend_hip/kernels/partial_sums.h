@@ -54,10 +54,9 @@ void add_partial_sums(egp_context *ctx, double alpha, egp_view partial, double b
 }
 
 // Into how many parts to split a sum of `length` terms that `blocks` blocks would do alone.
-// Work on the side queue shares the device, and has no scratch set aside for this.
 inline int64_t split_count(const egp_context *ctx, int64_t per_unit, int64_t blocks, int64_t length,
                            int64_t least) {
-    const int64_t wanted = on_side_queue(ctx) ? 1 : per_unit * state_of(ctx).units;
+    const int64_t wanted = per_unit * state_of(ctx).units;
     return std::max<int64_t>(1, std::min(wanted / blocks, length / least));
 }
 

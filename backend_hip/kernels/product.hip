@@ -29,25 +29,25 @@ struct MatrixTiles {
 
 constexpr int MOST_SPLIT_SUMS = 2 * 128 * 32; // for each compute unit
 
-template <class Tile>
-int64_t tile_count(egp_view c) {
-    return TileGrid<Tile>(static_cast<int>(c.rows), static_cast<int>(c.cols), false).blocks();
+template <class Tile, Shape SHAPE, class T>
+int64_t tile_count(const Product<T> &p) {
+    return TileGrid<Tile>(p.c.rows, p.c.cols, SHAPE == Shape::Lower).blocks();
 }
 
 template <class Tile, Shape SHAPE, class T>
 void launch_members(egp_context *ctx, const Product<T> &p, int64_t members) {
-    const int64_t blocks = TileGrid<Tile>(p.c.rows, p.c.cols, SHAPE == Shape::Lower).blocks();
-    launch(ctx, product_kernel<T, Tile, SHAPE>, grid_of(blocks, 1, members), PRODUCT_THREADS, p);
+    launch(ctx, product_kernel<T, Tile, SHAPE>, grid_of(tile_count<Tile, SHAPE>(p), 1, members),
+           PRODUCT_THREADS, p);
 }
 
 // Splits the inner dimension if the tiles alone leave the device idle.
 template <class Tile, Shape SHAPE, class T>
 void launch_split(egp_context *ctx, const Product<T> &p, egp_view c) {
     static_assert(Tile::BLOCKS_PER_UNIT * Tile::ROWS * Tile::COLS <= MOST_SPLIT_SUMS);
-    const int64_t parts = split_count(ctx, Tile::BLOCKS_PER_UNIT, tile_count<Tile>(c), p.depth,
-                                      tuning::PRODUCT_LEAST_DEPTH);
+    const int64_t parts = split_count(ctx, Tile::BLOCKS_PER_UNIT, tile_count<Tile, SHAPE>(p),
+                                      p.depth, tuning::PRODUCT_LEAST_DEPTH);
     if (SHAPE == Shape::Lower || parts < 2 || c.batch > 1 || egp_in_batch(ctx) ||
-        p.depth <= 2 * tuning::PRODUCT_LEAST_DEPTH) {
+        p.depth <= tuning::PRODUCT_UNSPLIT_DEPTH) {
         return launch_members<Tile, SHAPE>(ctx, p, c.batch);
     }
     Product<T> part = p;
@@ -70,7 +70,7 @@ template <class Tiles, Shape SHAPE, class T>
 void launch_tiles(egp_context *ctx, const Product<T> &p, egp_view c) {
     using Large = typename Tiles::Large;
     using Small = typename Tiles::Small;
-    const int64_t blocks = TileGrid<Large>(p.c.rows, p.c.cols, SHAPE == Shape::Lower).blocks();
+    const int64_t blocks = tile_count<Large, SHAPE>(p);
     const bool fills_device = egp_in_batch(ctx) || blocks * c.batch >= state_of(ctx).units;
     if constexpr (SHAPE == Shape::Symmetric) {
         launch_split<typename Tiles::Narrow, SHAPE>(ctx, p, c);
@@ -104,6 +104,27 @@ egp_status multiply(egp_context *ctx, egp_trans trans_a, egp_trans trans_b, doub
     });
 }
 
+// C = alpha (A Bᴴ, plus B Aᴴ if `twice`) + beta C. The vendor's gemm is faster than our kernel, so
+// it gets the block below the diagonal for as long as that is large.
+egp_status update_triangle(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta,
+                           egp_view c, bool twice) {
+    const int64_t h = c.cols / 2 / tuning::VENDOR_TRIANGLE_UNIT * tuning::VENDOR_TRIANGLE_UNIT;
+    if (!vendor::BUILT || state_of(ctx).portable || h < tuning::VENDOR_TRIANGLE_HALF ||
+        a.cols < tuning::VENDOR_TRIANGLE_RANK) {
+        return multiply<Shape::Lower>(ctx, EGP_PLAIN, EGP_ADJOINT, alpha, a, b, beta, c, twice);
+    }
+    const int64_t rest = c.rows - h;
+    const egp_view a1 = egp_block(a, 0, 0, h, a.cols), a2 = egp_block(a, h, 0, rest, a.cols);
+    const egp_view b1 = egp_block(b, 0, 0, h, b.cols), b2 = egp_block(b, h, 0, rest, b.cols);
+    const egp_view c21 = egp_block(c, h, 0, rest, h);
+    update_triangle(ctx, alpha, a1, b1, beta, egp_block(c, 0, 0, h, h), twice);
+    gemm(ctx, EGP_PLAIN, EGP_ADJOINT, alpha, a2, b1, beta, c21);
+    if (twice) {
+        gemm(ctx, EGP_PLAIN, EGP_ADJOINT, alpha, b2, a1, 1, c21);
+    }
+    return update_triangle(ctx, alpha, a2, b2, beta, egp_block(c, h, h, rest, c.cols - h), twice);
+}
+
 } // namespace
 
 int64_t partial_sums_scratch(const State &state, int64_t n) {
@@ -127,11 +148,11 @@ egp_status symm(egp_context *ctx, double alpha, egp_view a, egp_view b, double b
 }
 
 egp_status syrk(egp_context *ctx, double alpha, egp_view a, double beta, egp_view c) {
-    return multiply<Shape::Lower>(ctx, EGP_PLAIN, EGP_ADJOINT, alpha, a, a, beta, c);
+    return update_triangle(ctx, alpha, a, a, beta, c, false);
 }
 
 egp_status syr2k(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta, egp_view c) {
-    return multiply<Shape::Lower>(ctx, EGP_PLAIN, EGP_ADJOINT, alpha, a, b, beta, c, true);
+    return update_triangle(ctx, alpha, a, b, beta, c, true);
 }
 
 } // namespace gpu

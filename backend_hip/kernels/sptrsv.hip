@@ -3,9 +3,11 @@
 // Wavefronts take the slices in turn, load their entries, and then poll the unknowns that they
 // need. A slice lies within one level, so no wavefront waits on its own lanes; all are resident, so
 // the earliest unfinished slice always has its unknowns. A small system keeps them in LDS.
-#include "mailbox.h"
+#include "together.h"
 
 #include "scalar/sums.h"
+
+#include <cstring>
 
 namespace gpu {
 namespace {
