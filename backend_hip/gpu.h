@@ -96,6 +96,7 @@ egp_status with_type(egp_context *ctx, egp_type type, Launcher launcher) {
 EGP_OPERATORS(EGP_DECLARE_OPERATOR)
 #undef EGP_DECLARE_OPERATOR
 
+void solve_small(egp_context *ctx, const egp_small_pencils *job, egp_eig_result *results);
 egp_status transfer(egp_context *ctx, egp_view from, egp_view to, bool waits);
 void set_bytes(egp_context *ctx, egp_view a, int byte);
 void close_staging(Staging &staging);

@@ -105,8 +105,7 @@ size_t operator_scratch(void *state, egp_queue queue, egp_type type, int64_t n) 
     constexpr int64_t ALIGNMENT_SLACK = 2048;
     const int64_t size = egp_type_size(type);
     // The side queue also solves with the Cholesky factor for two columns, in split products.
-    const int64_t thin_sums =
-        std::min(partial_sums_scratch(cast(state), n), n * (n / tuning::PRODUCT_LEAST_DEPTH));
+    const int64_t thin_sums = partial_sums_scratch(cast(state), n) / 16; // tiles are 32 wide
     int64_t bytes = std::max(band_panel_scratch(type, n), thin_sums * size);
     if (queue == EGP_MAIN_QUEUE) {
         bytes = std::max({bytes, partial_sums_scratch(cast(state), n) * size,
@@ -218,6 +217,7 @@ void fill_table(egp_backend &backend) {
     backend.transfer = transfer;
     backend.close = close;
     backend.operator_scratch = operator_scratch;
+    backend.solve_small = solve_small;
     backend.enter = enter;
     backend.leave = leave;
     backend.can_reach = can_reach;

@@ -45,7 +45,7 @@ constexpr int64_t GEMV_STREAMS_FROM = int64_t{200} << 20;
 
 // Products: an inner dimension beyond the first may be split, in parts no shorter than the second.
 constexpr int PRODUCT_UNSPLIT_DEPTH = 256;
-constexpr int PRODUCT_LEAST_DEPTH = 128;
+constexpr int PRODUCT_LEAST_DEPTH = 32;
 // The vendor's BLAS takes a gemm from this many multiply-adds.
 constexpr double VENDOR_GEMM_FROM = 1e8;
 // syrk and syr2k from this rank are halved, at a multiple of the unit, while a half has this order.
@@ -57,6 +57,9 @@ constexpr int64_t VENDOR_TRIANGLE_HALF = 2048;
 // fewest columns for a block.
 constexpr int ONE_BLOCK_ORDER = 96;
 constexpr int LEAST_RESIDENT_COLUMNS = 8;
+
+// Eigenvalues alone come from bisection up to this order, and from divide and conquer beyond.
+constexpr int64_t BISECTION_UP_TO = 384;
 
 // chase_back: groups of eight sweeps that a block applies in one launch.
 constexpr int CHASE_BACK_RUN = 32;

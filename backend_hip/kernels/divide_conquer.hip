@@ -253,10 +253,4 @@ egp_status merge_vectors(egp_context *ctx, int64_t width, egp_view merge, int64_
     });
 }
 
-// Divide and conquer is a small part of a GPU's time.
-egp_status tridiagonal_values(egp_context * /*ctx*/, double /*epsilon*/, egp_view /*d*/,
-                              egp_view /*e*/) {
-    return EGP_DECLINED;
-}
-
 } // namespace gpu

@@ -13,13 +13,43 @@ static double most_condition(egp_view a) {
     return egp_singular_condition(a.type) / (double)a.rows;
 }
 
+/* The view itself, if it is in the backend's memory; else scratch for at most n × n of it. */
+static egp_view within_reach(egp_context *ctx, egp_view view, int64_t n, bool is_input) {
+    if (!egp_is_present(view) || view.memory == ctx->backend.info.memory) {
+        return view;
+    }
+    const egp_view there =
+        egp_scratch(ctx, view.type, egp_min(view.rows, n), egp_min(view.cols, n));
+    if (is_input) {
+        egp_transfer(ctx, view, there);
+    }
+    return there;
+}
+
 static void offer(egp_context *ctx, const egp_small_pencils *job, egp_eig_result *results) {
+    const int64_t n = egp_max(job->a.rows, job->b.rows);
+    const egp_mark before = egp_mark_scratch(ctx);
     egp_begin_stage(ctx, EGP_STAGE_SMALL_EIG);
+    egp_small_pencils there = *job;
+    there.a = within_reach(ctx, job->a, n, true);
+    there.b = within_reach(ctx, job->b, n, true);
+    there.w = within_reach(ctx, job->w, n, false);
+    there.x = within_reach(ctx, job->x, n, false);
+
     ctx->operator_depth++;
     const egp_mark mark = egp_mark_scratch(ctx);
-    ctx->backend.solve_small(ctx, job, results);
+    ctx->backend.solve_small(ctx, &there, results);
     egp_release(ctx, mark);
     ctx->operator_depth--;
+
+    const int64_t count = results->count;
+    if (results->status == EGP_OK && there.w.memory != job->w.memory) {
+        egp_transfer(ctx, egp_rows(there.w, 0, count), egp_rows(job->w, 0, count));
+    }
+    if (results->status == EGP_OK && there.x.memory != job->x.memory) {
+        egp_transfer(ctx, egp_columns(there.x, 0, count), egp_columns(job->x, 0, count));
+    }
+    egp_release(ctx, before);
 }
 
 bool egp_solves_whole(const egp_context *ctx, const egp_eig_problem *problem) {

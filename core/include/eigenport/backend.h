@@ -56,8 +56,9 @@ typedef enum egp_queue {
 
 enum { EGP_MOST_MEMBERS = 65535 }; /* the depth of a GPU's grid */
 
-/* Batches, as for egp_eig_batch. Without b, l is its Cholesky factor, or absent too. Without a, the
- * one b is only factored, into the lower triangle of l, which may be b. */
+/* Batches, as for egp_eig_batch, in the backend's memory; a device gets one pencil. Without b, l is
+ * its Cholesky factor, or absent too. Without a, the one b is only factored, into the lower
+ * triangle of l, which may be b. */
 typedef struct egp_small_pencils {
     egp_view a, b, l, w, x;
     const egp_eig_options *options;
