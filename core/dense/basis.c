@@ -67,8 +67,8 @@ egp_view egp_diagonalize(egp_context *ctx, egp_reduction reduction, egp_view a, 
                                  .w = egp_host_matrix(EGP_F64, a.rows, 1, NULL, a.rows),
                                  .x = q,
                                  .options.reduction = reduction};
-    const egp_view values =
-        egp_solve_standard(ctx, &all, (egp_scaled){a, 0}, q, &(egp_eig_result){0});
+    const egp_standard s = egp_begin_standard(ctx, &all, a, egp_new_info(ctx));
+    const egp_view values = egp_finish_standard(ctx, &all, s, 0, q, &(egp_eig_result){0});
     if (egp_is_present(sizes)) {
         egp_adjoint(ctx, q, a);
         egp_scale_columns(ctx, balance, a, a);

@@ -12,6 +12,7 @@ typedef struct outcome {
     egp_view w, x;
     const int32_t *records; /* these two on the host */
     const void *grams;
+    egp_reduction reduction;
 } outcome;
 
 static egp_view load(egp_context *ctx, egp_triangle triangle, egp_view input, egp_view power,
@@ -29,25 +30,6 @@ static egp_view load(egp_context *ctx, egp_triangle triangle, egp_view input, eg
     return work;
 }
 
-/* Returns the `count` eigenvectors from `first`, if x is present. */
-static egp_view solve_standard(egp_context *ctx, const egp_eig_problem *batch, egp_view c,
-                               int64_t first, int64_t count, egp_view d, egp_view info) {
-    const bool vectors = egp_is_present(batch->x);
-    if (egp_is_small(ctx, batch)) {
-        egp_begin_stage(ctx, EGP_STAGE_SMALL_EIG);
-        if (egp_small_eig(ctx, c, d, info) != EGP_DECLINED) {
-            return vectors ? egp_columns(c, first, count) : egp_none();
-        }
-    }
-    egp_begin_stage(ctx, EGP_STAGE_TRIDIAGONALIZE);
-    const egp_view x = vectors ? egp_scratch(ctx, c.type, c.rows, count) : egp_none();
-    const egp_reduced reduced = egp_find_eigenvalues(ctx, c, false, vectors, d, info);
-    if (vectors) {
-        egp_find_eigenvectors(ctx, &reduced, first, x);
-    }
-    return x;
-}
-
 static int64_t first_wanted(const egp_eig_problem *batch) {
     return batch->options.range == EGP_INDEX ? batch->options.first : 0;
 }
@@ -59,7 +41,6 @@ static outcome solve(egp_context *ctx, const egp_eig_problem *batch) {
     ctx->pencils = batch->a.batch;
     const egp_view record = egp_scratch(ctx, EGP_I32, RECORD, 1);
     const egp_view info = egp_rows(record, INFO, 1), powers = egp_rows(record, POWER_OF_A, 2);
-    const egp_view d = egp_scratch(ctx, EGP_F64, batch->a.rows, 1);
     outcome out = {.w = egp_scratch(ctx, batch->w.type, count, 1)};
 
     egp_begin_stage(ctx, EGP_STAGE_LOAD);
@@ -79,15 +60,27 @@ static outcome solve(egp_context *ctx, const egp_eig_problem *batch) {
         egp_scale_in(ctx, EGP_LOWER, c, c, egp_rows(powers, 0, 1), info);
     }
 
-    out.x = solve_standard(ctx, batch, c, first, count, d, info);
-    if (generalized && egp_is_present(out.x)) {
+    egp_standard s = egp_begin_standard(ctx, batch, c, info);
+    const bool vectors = egp_is_present(batch->x);
+    out.reduction = s.reduction;
+    if (s.reduction == EGP_AUTOMATIC) {
+        out.x = vectors ? egp_columns(c, first, count) : egp_none();
+    } else {
+        egp_begin_stage(ctx, EGP_STAGE_TRIDIAGONALIZE);
+        out.x = vectors ? egp_scratch(ctx, c.type, c.rows, count) : egp_none();
+        egp_find_eigenvalues(ctx, &s, vectors);
+        if (vectors) {
+            egp_find_eigenvectors(ctx, &s, first, out.x);
+        }
+    }
+    if (generalized && vectors) {
         egp_begin_stage(ctx, EGP_STAGE_BACK_SUBSTITUTE);
         egp_from_standard_form(ctx, options->problem, l, out.x);
         egp_scale_out(ctx, 0, egp_power_in_vectors(options->problem), powers, out.x, out.x, info);
     }
     egp_begin_stage(ctx, EGP_STAGE_STORE);
-    egp_scale_out(ctx, 2, egp_power_in_values(options->problem), powers, egp_rows(d, first, count),
-                  out.w, info);
+    egp_scale_out(ctx, 2, egp_power_in_values(options->problem), powers,
+                  egp_rows(s.d, first, count), out.w, info);
     out.records = egp_download(ctx, record);
     ctx->pencils = 0;
     return out;
@@ -136,7 +129,7 @@ void egp_solve_side_by_side(egp_context *ctx, const egp_eig_problem *batch,
     egp_eig_result result = {
         .count = out.w.rows,
         .first = first_wanted(batch),
-        .reduction = egp_is_small(ctx, batch) ? EGP_AUTOMATIC : EGP_ONE_STAGE,
+        .reduction = out.reduction,
         .rank = batch->a.rows,
     };
     for (int64_t k = 0, run = 0; k < batch->a.batch && egp_running(ctx); k++) {

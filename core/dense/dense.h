@@ -65,8 +65,9 @@ egp_scaled egp_load(egp_context *ctx, const char *name, egp_magnitudes input, eg
 /* Fetches, surveys and loads. */
 egp_scaled egp_load_now(egp_context *ctx, const char *name, egp_triangle triangle, egp_view input,
                         egp_view work);
-/* Scales c to a largest entry near 1, as householder and divide and conquer expect. */
-void egp_normalize(egp_context *ctx, egp_scaled *c);
+/* Scales c to a largest entry near 1, as householder and divide and conquer expect. Returns the
+ * exponent of the power of 2 that it was divided by. */
+int egp_normalize(egp_context *ctx, egp_view c);
 
 /* ---- look_ahead.c ---- */
 
@@ -147,14 +148,13 @@ typedef struct egp_factoring {
     egp_mark before_copy;
 } egp_factoring;
 
-/* Finds a basis; or queues Cholesky, and the estimate of the condition on the side queue. Writes
- * nothing to b. */
+/* Finds a basis, or queues Cholesky. Writes nothing to b. */
 egp_factoring egp_begin_factoring(egp_context *ctx, const egp_eig_options *options, egp_view b,
                                   egp_b_factor *factor);
 /* Fetches A while B is factored, and with one wait surveys A and judges B's pivots. */
 egp_magnitudes egp_survey_meanwhile(egp_context *ctx, const egp_factoring *job, egp_view a,
                                     egp_view work, egp_eig_result *result);
-/* Waits for the estimate. b must still be intact. */
+/* Estimates it on the side queue, and waits only for that. b must still be intact. */
 void egp_judge_condition(egp_context *ctx, const egp_factoring *job);
 /* Moves a factor that is to live in b there. */
 void egp_end_factoring(egp_context *ctx, const egp_factoring *job);
@@ -249,28 +249,28 @@ egp_view egp_select_eigenvalues(egp_context *ctx, const egp_eig_problem *problem
 
 /* ---- standard_problem.c ---- */
 
-/* Whether the problem is one for small_eig. */
-bool egp_is_small(const egp_context *ctx, const egp_eig_problem *problem);
-
-/* What the search for eigenvalues leaves for the eigenvectors, in scratch. */
-typedef struct egp_reduced {
-    egp_view a, phase;
+/* A standard problem on its way, in scratch. */
+typedef struct egp_standard {
+    egp_view a, d, info;     /* d gets the ascending eigenvalues */
+    egp_reduction reduction; /* EGP_AUTOMATIC if small_eig has been queued instead */
+    /* What the search for eigenvalues leaves for the eigenvectors. */
+    egp_view phase;
     egp_level top;
-    bool two_stage;
     egp_mark before_top;
-} egp_reduced;
+} egp_standard;
 
-/* Sets d to the ascending eigenvalues of a, whose largest entry is near 1. Neither of these two
- * waits for the queue. */
-egp_reduced egp_find_eigenvalues(egp_context *ctx, egp_view a, bool two_stage, bool vectors,
-                                 egp_view d, egp_view info);
+/* Queues small_eig on a, or else chooses a reduction. This and the next two do not wait. */
+egp_standard egp_begin_standard(egp_context *ctx, const egp_eig_problem *problem, egp_view a,
+                                egp_view info);
+/* By the reduction, for an a whose largest entry is near 1. */
+void egp_find_eigenvalues(egp_context *ctx, egp_standard *s, bool vectors);
 /* The eigenvectors for d(first...). Gives back the scratch from `top` on. */
-void egp_find_eigenvectors(egp_context *ctx, const egp_reduced *reduced, int64_t first, egp_view x);
+void egp_find_eigenvectors(egp_context *ctx, const egp_standard *s, int64_t first, egp_view x);
 
-/* Returns the wanted eigenvalues of c in host scratch, and writes their eigenvectors to the first
- * columns of x, if it is present. Overwrites c. */
-egp_view egp_solve_standard(egp_context *ctx, const egp_eig_problem *problem, egp_scaled c,
-                            egp_view x, egp_eig_result *result);
+/* Returns the wanted eigenvalues of 2^exponent a in host scratch, and writes their eigenvectors to
+ * the first columns of x, if it is present. Overwrites a. */
+egp_view egp_finish_standard(egp_context *ctx, const egp_eig_problem *problem, egp_standard s,
+                             int exponent, egp_view x, egp_eig_result *result);
 
 /* ---- small.c ---- */
 

@@ -35,6 +35,11 @@ static egp_factoring factoring(egp_context *ctx, const egp_eig_problem *problem,
     return job;
 }
 
+static bool replaces_input(const egp_context *ctx, const egp_eig_problem *problem,
+                           const egp_b_factor *factor) {
+    return factor->is_in_b || works_in_a(ctx, problem);
+}
+
 static void judge_pencil(egp_context *ctx, const egp_eig_problem *problem,
                          const egp_factoring *job) {
     egp_judge_condition(ctx, job);
@@ -42,16 +47,15 @@ static void judge_pencil(egp_context *ctx, const egp_eig_problem *problem,
 }
 
 /* C, of the order of B's rank, in `work`. Nothing of the caller's is replaced until the pencil has
- * passed; where nothing will be, the estimate of B's condition overlaps the reduction. */
+ * passed. */
 static egp_scaled standard_form(egp_context *ctx, const egp_eig_problem *problem,
                                 const egp_factoring *job, egp_view work, egp_eig_result *result) {
     const egp_eig_options *options = &problem->options;
     const egp_b_factor *factor = job->factor;
-    const bool replaces = factor->is_in_b || works_in_a(ctx, problem);
 
     egp_begin_stage(ctx, EGP_STAGE_LOAD);
     const egp_magnitudes a = egp_survey_meanwhile(ctx, job, problem->a, work, result);
-    if (replaces && a.bad_column < 0) {
+    if (replaces_input(ctx, problem, factor) && a.bad_column < 0) {
         judge_pencil(ctx, problem, job);
     }
     egp_scaled c = egp_load(ctx, "A", a, work);
@@ -63,11 +67,6 @@ static egp_scaled standard_form(egp_context *ctx, const egp_eig_problem *problem
     }
     egp_to_standard_form(ctx, options->problem, c.matrix, egp_triangle_of(factor));
     c.exponent += egp_power_in_values(options->problem) * factor->exponent;
-    if (!replaces) {
-        judge_pencil(ctx, problem, job);
-    }
-    result->rank = factor->rank;
-    result->condition = factor->condition;
     return c;
 }
 
@@ -103,22 +102,27 @@ static void solve(egp_context *ctx, const egp_eig_problem *problem, const egp_b_
     const egp_view work =
         works_in_a(ctx, problem) ? a : egp_aligned_scratch(ctx, a.type, a.rows, a.cols);
     egp_b_factor factor;
-    egp_scaled c;
+    const egp_factoring job =
+        generalized ? factoring(ctx, problem, given, &factor) : (egp_factoring){0};
+    const egp_scaled c = generalized ? standard_form(ctx, problem, &job, work, result)
+                                     : egp_load_now(ctx, "A", problem->options.triangle, a, work);
+    egp_eig_problem standard = *problem;
+    standard.a = c.matrix;
+    const egp_standard begun = egp_begin_standard(ctx, &standard, c.matrix, egp_new_info(ctx));
     if (generalized) {
-        const egp_factoring job = factoring(ctx, problem, given, &factor);
-        c = standard_form(ctx, problem, &job, work, result);
-    } else {
-        c = egp_load_now(ctx, "A", problem->options.triangle, a, work);
+        if (!replaces_input(ctx, problem, &factor)) { /* so late, it overlaps all that is queued */
+            judge_pencil(ctx, problem, &job);
+        }
+        result->rank = factor.rank;
+        result->condition = factor.condition;
     }
     if (ctx->status != EGP_OK) {
         return;
     }
 
-    egp_eig_problem standard = *problem;
-    standard.a = c.matrix;
     const egp_view home = vectors_home(ctx, &standard);
-    const egp_view values =
-        egp_solve_standard(ctx, &standard, c, egp_rows(home, 0, c.matrix.rows), result);
+    const egp_view values = egp_finish_standard(ctx, &standard, begun, c.exponent,
+                                                egp_rows(home, 0, c.matrix.rows), result);
     if (ctx->status != EGP_OK) {
         return;
     }

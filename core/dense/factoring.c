@@ -23,18 +23,12 @@ egp_factoring egp_begin_factoring(egp_context *ctx, const egp_eig_options *optio
     egp_join(ctx, EGP_COPY_QUEUE, EGP_MAIN_QUEUE);
     egp_probe_matrix(ctx, factor->matrix, &job.probes);
     egp_factor(ctx, factor->matrix, job.info);
-
-    egp_join(ctx, EGP_SIDE_QUEUE, EGP_MAIN_QUEUE);
-    egp_use_queue(ctx, EGP_SIDE_QUEUE);
-    egp_probe_factor(ctx, factor->matrix, &job.probes);
-    egp_use_queue(ctx, EGP_MAIN_QUEUE);
     return job;
 }
 
 static void judge_pivots(egp_context *ctx, const int32_t *info, egp_eig_result *result) {
     result->failed_order = egp_running(ctx) ? *info : 0;
     if (result->failed_order) {
-        egp_synchronize(ctx); /* the probes, lest a caller that recovers reuse their scratch */
         egp_fail(ctx, EGP_NOT_POSITIVE_DEFINITE,
                  "B is not positive definite: Cholesky fails at the leading minor of order %" PRId64
                  ". If it is semidefinite, " EGP_WAYS_OUT
@@ -64,8 +58,10 @@ void egp_judge_condition(egp_context *ctx, const egp_factoring *job) {
         return;
     }
     egp_b_factor *factor = job->factor;
-    egp_join(ctx, EGP_MAIN_QUEUE, EGP_SIDE_QUEUE);
+    egp_use_queue(ctx, EGP_SIDE_QUEUE); /* no join, as the host has seen the pivots */
+    egp_probe_factor(ctx, factor->matrix, &job->probes);
     const void *gram = egp_download(ctx, job->probes.gram);
+    egp_use_queue(ctx, EGP_MAIN_QUEUE);
     if (!gram) {
         return;
     }

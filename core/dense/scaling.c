@@ -102,16 +102,16 @@ egp_scaled egp_load_now(egp_context *ctx, const char *name, egp_triangle triangl
     return egp_load(ctx, name, egp_survey_triangle(ctx, triangle, fetched), work);
 }
 
-void egp_normalize(egp_context *ctx, egp_scaled *c) {
-    const egp_magnitudes found = egp_survey_triangle(ctx, EGP_LOWER, c->matrix);
+int egp_normalize(egp_context *ctx, egp_view c) {
+    const egp_magnitudes found = egp_survey_triangle(ctx, EGP_LOWER, c);
     if (found.bad_column >= 0) {
         egp_fail(ctx, EGP_OVERFLOW,
                  "the reduction to standard form overflows: B is too close to singular for %s",
-                 egp_type_name(c->matrix.type));
+                 egp_type_name(c.type));
     }
-    const int exponent = excess_exponent(c->matrix.type, found.largest, 2);
+    const int exponent = excess_exponent(c.type, found.largest, 2);
     if (exponent != 0) {
-        egp_axpby(ctx, ldexp(1, -exponent), c->matrix, 0, c->matrix);
-        c->exponent += exponent;
+        egp_axpby(ctx, ldexp(1, -exponent), c, 0, c);
     }
+    return exponent;
 }

@@ -32,93 +32,88 @@ static void reduce_in_two_stages(egp_context *ctx, egp_view a, egp_view sub) {
     egp_release(ctx, mark);
 }
 
-/* Waits for d. NULL if info is set, or the context is not running. */
-static double *download_spectrum(egp_context *ctx, egp_view d, egp_view info) {
-    const int32_t *failed = egp_queue_download(ctx, info);
-    double *spectrum = egp_download(ctx, d);
-    return spectrum && !*failed ? spectrum : NULL;
-}
-
-bool egp_is_small(const egp_context *ctx, const egp_eig_problem *problem) {
+static bool is_small(const egp_context *ctx, const egp_eig_problem *problem) {
     return problem->options.reduction == EGP_AUTOMATIC && ctx->operators.small_eig &&
            (problem->a.rows <= ctx->backend.tuning.small_eig_up_to ||
             (ctx->replaced & BIT(small_eig)));
 }
 
-/* The spectrum, with the eigenvectors in a; or NULL, with a as it was. */
-static double *try_small_eig(egp_context *ctx, egp_view a, egp_view d, egp_view info) {
-    egp_begin_stage(ctx, EGP_STAGE_SMALL_EIG);
-    if (egp_small_eig(ctx, a, d, info) == EGP_DECLINED) {
-        return NULL;
+egp_standard egp_begin_standard(egp_context *ctx, const egp_eig_problem *problem, egp_view a,
+                                egp_view info) {
+    egp_standard s = {.a = a, .d = egp_scratch(ctx, EGP_F64, a.rows, 1), .info = info};
+    s.reduction = egp_in_batch(ctx) ? EGP_ONE_STAGE : choose_reduction(ctx, problem);
+    if (s.reduction == EGP_ONE_STAGE && is_small(ctx, problem)) {
+        egp_begin_stage(ctx, EGP_STAGE_SMALL_EIG);
+        if (egp_small_eig(ctx, a, s.d, info) != EGP_DECLINED) {
+            s.reduction = EGP_AUTOMATIC;
+        }
     }
-    double *spectrum = download_spectrum(ctx, d, info);
-    if (!spectrum) {
-        egp_clear_upper(ctx, 0, info);
-    }
-    return spectrum;
+    return s;
 }
 
-egp_reduced egp_find_eigenvalues(egp_context *ctx, egp_view a, bool two_stage, bool vectors,
-                                 egp_view d, egp_view info) {
+void egp_find_eigenvalues(egp_context *ctx, egp_standard *s, bool vectors) {
+    const egp_view a = s->a, d = s->d;
     const egp_view sub = egp_scratch(ctx, a.type, a.rows, 1);
-    const egp_view phase = egp_scratch(ctx, a.type, a.rows, 1);
     const egp_view e = egp_scratch(ctx, EGP_F64, a.rows, 1);
-    (two_stage ? reduce_in_two_stages : egp_reduce_in_one_stage)(ctx, a, sub);
+    s->phase = egp_scratch(ctx, a.type, a.rows, 1);
+    (s->reduction == EGP_TWO_STAGE ? reduce_in_two_stages : egp_reduce_in_one_stage)(ctx, a, sub);
 
     egp_begin_stage(ctx, EGP_STAGE_DIVIDE_CONQUER);
-    egp_real_tridiagonal(ctx, egp_diagonal(a), sub, d, e, phase, info);
-    const egp_mark mark = egp_mark_scratch(ctx);
-    if (!vectors && !egp_in_batch(ctx) &&
-        egp_tridiagonal_values(ctx, egp_epsilon(a.type), d, e) != EGP_DECLINED) {
-        return (egp_reduced){0};
+    egp_real_tridiagonal(ctx, egp_diagonal(a), sub, d, e, s->phase, s->info);
+    s->before_top = egp_mark_scratch(ctx);
+    if (vectors || egp_in_batch(ctx) ||
+        egp_tridiagonal_values(ctx, egp_epsilon(a.type), d, e) == EGP_DECLINED) {
+        s->top = egp_divide_conquer(ctx, d, e, egp_real_type(a.type), vectors, s->info);
     }
-    const egp_level top = egp_divide_conquer(ctx, d, e, egp_real_type(a.type), vectors, info);
-    return (egp_reduced){a, phase, top, two_stage, mark};
 }
 
-void egp_find_eigenvectors(egp_context *ctx, const egp_reduced *reduced, int64_t first,
-                           egp_view x) {
-    egp_tridiagonal_vectors(ctx, &reduced->top, reduced->phase, first, x);
-    egp_release_backend(ctx, reduced->before_top);
-    if (reduced->two_stage) {
+void egp_find_eigenvectors(egp_context *ctx, const egp_standard *s, int64_t first, egp_view x) {
+    const bool two_stage = s->reduction == EGP_TWO_STAGE;
+    egp_tridiagonal_vectors(ctx, &s->top, s->phase, first, x);
+    egp_release_backend(ctx, s->before_top);
+    if (two_stage) {
         egp_begin_stage(ctx, EGP_STAGE_CHASE_BACK);
-        egp_chase_back(ctx, reduced->a, x);
+        egp_chase_back(ctx, s->a, x);
     }
     egp_begin_stage(ctx, EGP_STAGE_BACK_TRANSFORM);
-    egp_back_transform(ctx, reduced->a, reduced->two_stage ? EGP_BANDWIDTH : 1, x);
+    egp_back_transform(ctx, s->a, two_stage ? EGP_BANDWIDTH : 1, x);
 }
 
-egp_view egp_solve_standard(egp_context *ctx, const egp_eig_problem *problem, egp_scaled c,
-                            egp_view x, egp_eig_result *result) {
-    const egp_view a = c.matrix;
-    const egp_view d = egp_scratch(ctx, EGP_F64, a.rows, 1);
-    const egp_view info = egp_new_info(ctx);
-    const egp_reduction reduction = choose_reduction(ctx, problem);
-    const bool two_stage = reduction == EGP_TWO_STAGE;
+/* Waits for d. NULL if info is set, or the context is not running. */
+static double *download_spectrum(egp_context *ctx, const egp_standard *s) {
+    const int32_t *failed = egp_queue_download(ctx, s->info);
+    double *spectrum = egp_download(ctx, s->d);
+    return spectrum && !*failed ? spectrum : NULL;
+}
 
-    double *spectrum =
-        !two_stage && egp_is_small(ctx, problem) ? try_small_eig(ctx, a, d, info) : NULL;
-    if (spectrum) {
-        const egp_view values = egp_select_eigenvalues(ctx, problem, spectrum, c.exponent, result);
-        if (egp_is_present(x) && egp_running(ctx)) {
-            egp_transfer(ctx, egp_columns(a, result->first, result->count),
-                         egp_columns(x, 0, result->count));
+egp_view egp_finish_standard(egp_context *ctx, const egp_eig_problem *problem, egp_standard s,
+                             int exponent, egp_view x, egp_eig_result *result) {
+    double *spectrum = s.reduction == EGP_AUTOMATIC ? download_spectrum(ctx, &s) : NULL;
+    if (!spectrum) {
+        if (s.reduction == EGP_AUTOMATIC) { /* small_eig has failed, and left a as it was */
+            egp_clear_upper(ctx, 0, s.info);
+            s.reduction = EGP_ONE_STAGE;
         }
-        return values;
+        egp_begin_stage(ctx,
+                        s.reduction == EGP_TWO_STAGE ? EGP_STAGE_BAND : EGP_STAGE_TRIDIAGONALIZE);
+        exponent += egp_normalize(ctx, s.a);
+        egp_find_eigenvalues(ctx, &s, egp_is_present(x));
+        spectrum = download_spectrum(ctx, &s);
     }
-
-    result->reduction = reduction;
-    egp_begin_stage(ctx, two_stage ? EGP_STAGE_BAND : EGP_STAGE_TRIDIAGONALIZE);
-    egp_normalize(ctx, &c);
-    const egp_reduced reduced = egp_find_eigenvalues(ctx, a, two_stage, egp_is_present(x), d, info);
-    spectrum = download_spectrum(ctx, d, info);
     if (!spectrum && egp_running(ctx)) {
         egp_fail(ctx, EGP_NO_CONVERGENCE,
                  "the tridiagonal eigensolver did not converge, or an operator produced NaN");
     }
-    const egp_view values = egp_select_eigenvalues(ctx, problem, spectrum, c.exponent, result);
-    if (egp_is_present(x) && ctx->status == EGP_OK) {
-        egp_find_eigenvectors(ctx, &reduced, result->first, egp_columns(x, 0, result->count));
+    result->reduction = s.reduction;
+    const egp_view values = egp_select_eigenvalues(ctx, problem, spectrum, exponent, result);
+    if (!egp_is_present(x) || ctx->status != EGP_OK) {
+        return values;
+    }
+    x = egp_columns(x, 0, result->count);
+    if (s.reduction == EGP_AUTOMATIC) {
+        egp_transfer(ctx, egp_columns(s.a, result->first, result->count), x);
+    } else {
+        egp_find_eigenvectors(ctx, &s, result->first, x);
     }
     return values;
 }
