@@ -235,6 +235,12 @@ static egp_context *draw_context(int64_t n) {
     if (one_in(2)) {
         draw_settings(ctx, n);
     }
+    /* OpenBLAS keeps one thread count for the whole process, which the workers would fight over. */
+    int64_t blas = 0;
+    EXPECT_OK(ctx, egp_get_setting(ctx, "blas_products", &blas));
+    if (blas) {
+        omp_set_num_threads(1);
+    }
     return ctx;
 }
 
