@@ -81,7 +81,7 @@ static void structured(const void *parameters) {
 }
 
 /* B's first or last entry stands apart, so that the standard form has one small row, and one small
- * eigenvalue. Its pair has a small residual only if divide and conquer keeps it apart too. */
+ * eigenvalue. Its pair has a small residual only if the solver keeps it apart too. */
 static void one_small_row(const void *parameters) {
     const hard_case *c = parameters;
     const int64_t apart = c->variant % 2 ? c->n - 1 : 0;
@@ -91,6 +91,10 @@ static void one_small_row(const void *parameters) {
                  .type = (egp_problem)(c->variant / 2),
                  .beyond_lapack = true};
     EXPECT_OK(cpu, egp_axpby(cpu, 1, p.b, 1, p.a)); /* so that the vector decays along its rows */
+    if (c->n > 2) { /* so that Jacobi's method would turn the two rows by 45° */
+        const int64_t next = apart ? apart - 1 : 1;
+        put(p.a, next, next, 0);
+    }
     put(p.b, apart, apart, p.type == EGP_AX_LBX ? 1 / small : small);
     expect_solved(tested, &p, (request){0});
 }
