@@ -57,8 +57,9 @@ static size_t operator_scratch(void *state, egp_queue queue, egp_type type, int6
     const int64_t order = unblocked_order(at_most(n, UNBLOCKED_UP_TO));
     const int64_t chase = chase_columns(n) * (CHASE_ROWS * size + CACHE_LINE);
     const double most_work = pow((double)(n + EGP_BANDWIDTH), 3);
-    const int64_t threads =
-        (int64_t)threads_for(type, at_most(n, EGP_MAX_EXTENT), most_work) * thread_bytes(type);
+    /* An operand of a small problem may be longer than n, and so be shared. */
+    const int64_t extent = at_most(at_least(n, 256), EGP_MAX_EXTENT);
+    const int64_t threads = (int64_t)threads_for(type, extent, most_work) * thread_bytes(type);
     const int64_t bytes = at_least(at_least(chase, threads), order * order * size);
     return queue == EGP_MAIN_QUEUE ? (size_t)(bytes + ALIGNMENT + ALIGNMENT) : 0;
 }

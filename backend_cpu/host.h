@@ -60,9 +60,13 @@ static inline int most_threads(egp_type type, int64_t extent) {
 
 /* For that many multiply-adds, on operands with no side above `extent`. */
 static inline int threads_for(egp_type type, int64_t extent, double work) {
+    static const int64_t unshared[] = UNSHARED_UP_TO;
     const double wanted = work * (egp_is_complex(type) ? 8 : 2) / FLOPS_PER_THREAD;
-    const int most = wanted < 2 ? 1 : most_threads(type, extent);
-    return wanted < 2 || wanted > most ? most : (int)wanted;
+    if (wanted < 2 || extent <= unshared[type]) {
+        return 1;
+    }
+    const int most = most_threads(type, extent);
+    return wanted > most ? most : (int)wanted;
 }
 
 static inline bool worth_threads(egp_view a) {

@@ -74,23 +74,24 @@ static inline double complex direction(double complex z) {
     return z / sqrt(squared(z));
 }
 
-/* The householder vector of x is `head`, and then x₁, x₂, ... times `scale`. */
+/* The householder vector of x is `head`, and then x₁, x₂, ... over `divisor`. Only a true
+ * division makes an exchange of two rows exact, which spares a graded matrix's small entries. */
 typedef struct reflector {
     scalar head, beta;
-    double scale;
+    double divisor;
 } reflector;
 
 /* From x₀, and the sum of the other squares. */
 static inline reflector reflector_of(scalar first, double tail) {
     if (tail <= REAL_MIN / REAL_EPSILON) {
-        return (reflector){0, first, 0};
+        return (reflector){0, first, INFINITY};
     }
     /* v is a multiple of x − beta e₀, whose squared norm is 2 ‖x‖ (‖x‖ + |x₀|). */
     const double complex phase = IS_COMPLEX ? direction(first) : creal(first) < 0 ? -1 : 1;
     const double head = IS_COMPLEX ? sqrt(squared(first)) : fabs(creal(first));
     const double norm = sqrt(head * head + tail);
     return (reflector){(scalar)(sqrt(1 + head / norm) * phase), (scalar)(-norm * phase),
-                       1 / sqrt(norm * (norm + head))};
+                       sqrt(norm * (norm + head))};
 }
 
 /* Declares this type's version of an operator. */

@@ -14,7 +14,7 @@ egp_status TYPED(egp_host_householder)(egp_context *ctx, egp_view x, egp_view be
     AT(beta, 0, 0) = h.beta;
     v[0] = h.head;
     for (int64_t i = 1; i < x.rows; i++) {
-        v[i] = (scalar)(h.scale * v[i]);
+        v[i] = (scalar)(v[i] / h.divisor);
     }
     return EGP_OK;
 }

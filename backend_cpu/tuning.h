@@ -18,6 +18,11 @@ static const egp_tuning host_tuning = {
     .two_stage_vectors_from = 600,
 };
 
+/* Operands with no longer side stay on one thread: moving them between caches costs what more would
+ * gain. */
+#define UNSHARED_UP_TO                                                                             \
+    { [EGP_F32] = 224, [EGP_F64] = 176, [EGP_C32] = 144, [EGP_C64] = 112 }
+
 enum {
     /* What a thread works on at a time, in scratch of its own. It should fit the second cache. The
      * unit is 8 bytes, or 4 for EGP_F32. */
@@ -30,10 +35,10 @@ enum {
     TRIANGLE_LEAF = 16,      /* trsm and trmm cut at multiples of this */
     UNCUT_TRIANGLE_UP_TO = 28,
 
-    FLOPS_PER_THREAD = 1 << 20,    /* less does not pay for waking one */
-    ELEMENTS_FOR_THREADS = 65536,  /* of an element-wise operator */
-    LEAF_ROWS_FOR_THREADS = 128,   /* of solve_leaves */
-    POLE_PAIRS_FOR_THREADS = 8192, /* of secular and merge_vectors */
+    FLOPS_PER_THREAD = 1 << 20,     /* less does not pay for waking one */
+    ELEMENTS_FOR_THREADS = 65536,   /* of an element-wise operator */
+    LEAF_ROWS_FOR_THREADS = 512,    /* of solve_leaves */
+    POLE_PAIRS_FOR_THREADS = 16384, /* of secular and merge_vectors */
     PANEL_ROWS_PER_THREAD = 192,
     LEAST_PANEL_THREADS = 4, /* fewer do not pay for a barrier in each column */
     ANY_SIZE_THREADS = 16,   /* more threads need a matrix beside which their scratch is small */

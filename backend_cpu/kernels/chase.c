@@ -25,7 +25,7 @@ INLINE void annihilate(scalar *x, band_vector *v) {
     }
     const reflector h = reflector_of(x[0], (real)total(tail));
     EACH_VECTOR(q, 0) {
-        v->vectors[q] *= (real)h.scale;
+        v->vectors[q] *= (real)(1 / h.divisor);
         store(x + q * LANES, (vec){0});
     }
     x[0] = h.beta;

@@ -60,7 +60,7 @@ static void form_vectors(int64_t width, egp_view merge, int64_t first, egp_view 
 egp_status KERNEL(merge_vectors)(egp_context *ctx, int64_t width, egp_view merge, int64_t first,
                                  egp_view u) {
     (void)ctx;
-    ON_THREADS(threads_if(u.rows * u.cols >= (int64_t)4 * POLE_PAIRS_FOR_THREADS),
+    ON_THREADS(threads_if(u.rows * u.cols >= (int64_t)2 * POLE_PAIRS_FOR_THREADS),
                form_vectors(width, merge, first, u, rank, ranks))
     return EGP_OK;
 }

@@ -67,14 +67,14 @@ static void factor_rows(team threads, egp_view p, egp_view r, egp_view u, int ra
         }
         const scalar *row = message_of(threads, 0, j)->row;
         const reflector h = reflector_of(row[j], (real)y[j]);
+        const real scale = (real)(1 / h.divisor);
         for (int64_t c = 0; c < B; c += LANES) {
-            store(y + c,
-                  plus_times((real)h.scale * load(y + c), h.head, conjugates(load(row + c))));
+            store(y + c, plus_times(scale * load(y + c), h.head, conjugates(load(row + c))));
         }
         for (int64_t c = 0; c < j; c++) {
             gram[c][j] = conjugate(y[c]);
         }
-        scale_run(below.rows, (real)h.scale, v);
+        scale_run(below.rows, scale, v);
         subtract_outer(v, y + j + 1, egp_block(below, 0, j + 1, below.rows, B - j - 1));
         for (int64_t c = j; rank == 0 && c < B; c++) {
             AT(r, j, c) = c == j ? h.beta : row[c] - times(h.head, conjugate(y[c]));
@@ -168,7 +168,7 @@ static scalar reflect_column(const reduction *s, int64_t j) {
     }
     const reflector h = reflector_of(j + 1 < s->a.rows ? column[j + 1] : 0, (real)total(tail));
     for (int64_t i = top; i < s->a.rows; i += LANES) {
-        const vec x = (real)h.scale * load(s->next + i);
+        const vec x = load(s->next + i) / (real)h.divisor;
         const vec ones = conjugates((vec){0} + 1) / 2 + (real)0.5; /* 1 in each lane */
         const vec unit = after_lane((int)(j - i), ones) - after_lane((int)(j + 1 - i), ones);
         store(s->next + i, i <= j + 1 ? plus_times(x, h.head, unit) : x);

@@ -267,8 +267,14 @@ static void make_reflector(group *g, int64_t j) {
     const ivec reflects = tail > tiny_square;
     const vec norm = choose(reflects, roots(head2 + tail), head);
     number phase = phase_of(u[0], head);
-    u[0] = scaled(head + norm, phase);
-    g->tau[j] = inverse_or_zero(reflects, norm * (norm + head));
+    const vec inverse = inverse_or_zero(reflects, norm + head);
+    u[0] = phase;
+    for (int64_t i = 1; i < g->n - 1 - j; i++) { /* an exchange must be exact, as in ql.h */
+        const vec x = u[i].part[RE];
+        u[i] = scaled(inverse, u[i]);
+        u[i].part[RE] = choose(magnitudes(x) == norm + head, with_sign(ONE, x), u[i].part[RE]);
+    }
+    g->tau[j] = choose(reflects, 1 + head * inverse_or_zero(reflects, norm), ZERO);
     g->e[j] = norm;
     /* Newton's step keeps the product on the unit circle. */
     phase = plus_product((number){0}, g->phase[j], scaled(choose(reflects, -ONE, ONE), phase));
