@@ -25,6 +25,27 @@ static egp_status on_columns(columns_function *function, egp_view a, const opera
     return EGP_OK;
 }
 
+static egp_view rows_of(egp_view a, span rows) {
+    return egp_block(a, rows.first, 0, rows.end - rows.first, a.cols);
+}
+
+static void deal_rows(columns_function *function, operands op, int rank, int ranks) {
+    const span rows = share(op.to.rows, TILE, rank, ranks);
+    op.from = rows_of(op.from, rows);
+    op.to = rows_of(op.to, rows);
+    op.extra = rows_of(op.extra, rows);
+    function(&op, 0, op.to.cols);
+}
+
+/* Where each row stands alone, threads share those of a block of vectors, as sparse products do. */
+static egp_status on_entries(columns_function *function, const operands *op) {
+    if (op->to.cols * TILE > op->to.rows) {
+        return on_columns(function, op->to, op);
+    }
+    ON_THREADS(threads_if(worth_threads(op->to)), deal_rows(function, *op, rank, ranks))
+    return EGP_OK;
+}
+
 static void combine_columns(const operands *op, int64_t left, int64_t end) {
     const double alpha = op->alpha, beta = op->beta;
     const int64_t length = op->to.rows * PARTS;
@@ -50,7 +71,7 @@ static void combine_columns(const operands *op, int64_t left, int64_t end) {
 
 static egp_status axpby(egp_context *ctx, double alpha, egp_view a, double beta, egp_view b) {
     (void)ctx;
-    return on_columns(combine_columns, b, &(operands){a, b, .alpha = alpha, .beta = beta});
+    return on_entries(combine_columns, &(operands){a, b, .alpha = alpha, .beta = beta});
 }
 
 void KERNEL(transpose)(bool conjugated, bool padded, int64_t rows, int64_t cols, const scalar *from,
@@ -186,7 +207,7 @@ static void turn_columns(const operands *op, int64_t left, int64_t end) {
 
 static egp_status apply_phase(egp_context *ctx, egp_view phase, egp_view z, egp_view x) {
     (void)ctx;
-    return on_columns(turn_columns, x, &(operands){z, x, .extra = phase});
+    return on_entries(turn_columns, &(operands){z, x, .extra = phase});
 }
 
 const egp_operators KERNEL(operators) = {
