@@ -74,7 +74,10 @@ GPU = {
 
 CPU = {
     "small": [f"{PEER} eig eig-values --type s,d,c,z --n 16,24,32,64,128,256,512,1024"],
-    "large": [f"{PEER} eig eig-values eig-lowest --type d,s,c,z --n 4096 --repeat 1"],
+    "large": [
+        f"{PEER} eig eig-values eig-lowest --repeat 1 {cases}"
+        for cases in ("--type d,s,c,z --n 4096", "--n 6000")
+    ],
     "elpa": [
         "cc -O2 {tools}/peers/elpa.c -o {scratch}/elpa -I{elpa}/include -I{elpa}/include/elpa"
         " -L{elpa}/lib -Wl,-rpath,{elpa}/lib -lelpa -lscalapack -lmpi -lm",
