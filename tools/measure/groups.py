@@ -90,10 +90,13 @@ CPU = {
         f"{PEER} iccg ilu-gmres {{matrices}}",
     ],
     "modes": [
-        f"{MODES} 'laplace --n 24' 'laplace --n 32'",
-        f"{MODES} {{data}}/sparse/s3rmt3m3.mtx.gz {{data}}/sparse/Poisson32k.mtx.gz"
-        " {data}/pencils/evsl_nm1_A.mtx.gz,{data}/pencils/evsl_nm1_B.mtx.gz"
-        " {data}/pencils/bcsst13_A.mtx.gz,{data}/pencils/bcsst13_B.mtx.gz",
+        f"{MODES} 'laplace --n 24'",
+        f"{MODES} {{data}}/sparse/s3rmt3m3.mtx.gz",
+        f"{MODES} {{data}}/sparse/Poisson32k.mtx.gz",
+        *(
+            f"{MODES} {{data}}/pencils/{name}_A.mtx.gz,{{data}}/pencils/{name}_B.mtx.gz"
+            for name in ("evsl_nm1", "bcsst13")
+        ),
     ],
     "files": ["{scipy} {tools}/measure/files.py {eigenport}"],
     "interfaces": [INTERFACES],

@@ -57,7 +57,8 @@ def options_of(row: Row) -> list[str]:
 
 def size_of(row: Row) -> str:
     if "matrix" in row:
-        name: str = re.sub(r"(_[AB])?\.mtx(\.gz)?$", "", row["matrix"]).replace(" --n", "")
+        name: str = re.sub(r"(_[AB])?\.mtx(\.gz)?$", "", row["matrix"])
+        name = re.sub(r" --n (\d+)", r" \1³", name)
         return name + (f" {row['edge']}³" if "edge" in row else "")
     return f"{row['n']}" + (f" x {row['k']}" if row.get("k", row["n"]) != row["n"] else "")
 
