@@ -180,10 +180,25 @@ static bool rayleigh_ritz(const krylov *k) {
     return true;
 }
 
+/* Whether the `count` values from j on lie within that share of each other. */
+static bool is_cluster(const krylov *k, int64_t j, int64_t count, double width) {
+    return mu(k, j + count - 1) > (1 - width) * mu(k, j);
+}
+
+/* A cluster that is no wider than η shows only as one blend of its modes for each seed. */
+static bool is_crowded(const krylov *k, int64_t j) {
+    bool crowded = false;
+    for (int64_t first = egp_max(j + 1 - WIDTH, 0); first <= j; first++) {
+        crowded |= is_cluster(k, first, WIDTH, 100 * largest_eta);
+    }
+    return crowded;
+}
+
 /* What `extract` is expected to give, if K's diagonal is about 1. */
 static egp_estimate expected(const krylov *k, int64_t j) {
     const egp_pencil *p = k->s->p;
-    egp_estimate mode = {1 / mu(k, j), eta(k, j), .rounding = egp_epsilon(p->type)};
+    egp_estimate mode = {1 / mu(k, j), eta(k, j), .rounding = egp_epsilon(p->type),
+                         .crowded = is_crowded(k, j)};
     const double norm = p->k_norm + fabs(k->s->ritz.values[j]) * p->m_norm;
     mode.residual = mode.eta * fmin(mode.shifted * p->m_norm / norm, 1);
     return mode;
@@ -203,7 +218,7 @@ static void predict(const krylov *k) {
 static bool may_lack_a_copy(const krylov *k) {
     bool may = false;
     for (int64_t j = 0; j + k->seeds < k->s->wanted; j++) {
-        may |= mu(k, j + k->seeds - 1) > (1 - cluster_width) * mu(k, j);
+        may |= is_cluster(k, j, k->seeds, cluster_width);
     }
     return may;
 }

@@ -24,7 +24,8 @@ static double sum(const egp_search *s, egp_dot kind, int64_t j) {
 static double value_error(const egp_search *s, egp_estimate mode) {
     const double least_gap = 1e-5;
     const double gap = 1 - mode.shifted / (s->ritz.values[s->block - 1] + egp_shift_of(s->p));
-    return fabs(mode.shifted) * mode.eta * mode.eta / fmax(mode.eta, fmax(gap, least_gap));
+    const double clearance = mode.crowded ? 0 : fmax(gap, least_gap);
+    return fabs(mode.shifted) * mode.eta * (mode.eta < clearance ? mode.eta / clearance : 1);
 }
 
 /* A tenth of the tolerance, or else what rounding leaves: of A's entries, and of λ + σ itself. */
@@ -55,7 +56,7 @@ egp_estimate egp_measured(const egp_search *s, int64_t j) {
     const double norm = s->p->k_norm + fabs(shifted - egp_shift_of(s->p)) * s->p->m_norm;
     const double squares = sum(s, EGP_R_R, j);
     const double residual = squares == 0 ? 0 : sqrt(squares / sum(s, EGP_X_X, j)) / norm;
-    return (egp_estimate){shifted, eta, residual, rounding(s, j)};
+    return (egp_estimate){shifted, eta, residual, .rounding = rounding(s, j)};
 }
 
 /* The rounding, relative to λ + σ, and to λ too unless that is a rigid body's zero. */

@@ -191,6 +191,7 @@ typedef struct egp_estimate {
     double eta;      /* bounds ‖r‖ in the norm of A⁻¹ over ‖x‖ in that of A */
     double residual; /* the one of the tolerance */
     double rounding; /* how far rounding A's entries can move λ */
+    bool crowded;    /* it may have close neighbours that the block does not show */
 } egp_estimate;
 
 /* Its error over what is allowed. */

@@ -155,6 +155,22 @@ static void solve_cube(const void *parameters) {
                  (egp_modes_options){.preconditioner = EGP_CHOLESKY}, expected, 0);
 }
 
+/* A cluster of more modes than Lanczos has seeds, which is a hundred tolerances wide. */
+static void solve_near_copies(const void *parameters) {
+    const int64_t n = *(const int64_t *)parameters;
+    const double step = 1e-7;
+    entry_list k = {0};
+    for (int64_t i = 0; i < n; i++) {
+        add_entry(&k, i, i, i < 12 ? 1 + step * (double)i : (double)(i * i) / 32);
+    }
+    const sparse_pencil p = {listed_csr(&k, EGP_F64, n, n), .wanted = 8};
+    modes found;
+    EXPECT_OK(tested, find_modes(p, (egp_modes_options){.preconditioner = EGP_CHOLESKY}, &found));
+    for (int j = 0; j < p.wanted; j++) {
+        ck_assert_double_eq_tol(value_at(found.w, j, 0), 1 + step * j, modes_tolerance(EGP_F64));
+    }
+}
+
 /* ---- The reference pencils ---- */
 
 typedef struct file_case {
@@ -231,4 +247,6 @@ void add_modes_pencil_cases(void) {
     }
     const egp_type type = EGP_F64;
     ADD_CASE(solve_cube, type, 1000, "modes cube %c", type_letter(type));
+    const int64_t n = 100;
+    ADD_CASE(solve_near_copies, n, n, "modes near_copies %c", type_letter(type));
 }
