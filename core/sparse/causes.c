@@ -1,36 +1,62 @@
 /* Why a system was not solved, and the words for that. */
 #include "refine.h"
 
+#include "scalar/entries.h"
+
+#include <float.h>
 #include <stdio.h>
+
+/* System j's A, which may be in scratch. */
+static egp_csr host_matrix_of(const egp_group *group, int64_t j) {
+    egp_context *ctx = group->plan->ctx;
+    const bool has_own = group->m != &group->plan->inverse;
+    egp_csr a = egp_on_host(ctx, &group->plan->a, !has_own);
+    a.values = has_own ? egp_download(ctx, egp_columns(group->values, j, 1)) : a.values;
+    return a;
+}
 
 /* ε ‖ |A| |x| ‖, which bounds the residual of the exact solution once that is rounded. */
 static double rounding_bound(const egp_group *group, egp_view all_x, int64_t j) {
     egp_context *ctx = group->plan->ctx;
-    const egp_mark mark = egp_mark_scratch(ctx);
-    const bool has_own = group->m != &group->plan->inverse;
-    const egp_csr a = egp_on_host(ctx, &group->plan->a, !has_own);
-    const void *values = has_own ? egp_download(ctx, egp_columns(group->values, j, 1)) : a.values;
+    const egp_csr a = host_matrix_of(group, j);
     const void *x = egp_download(ctx, egp_columns(all_x, j, 1));
     double squares = 0;
     for (int64_t i = 0; x && i < a.rows; i++) {
         double sum = 0;
         for (int32_t e = a.starts[i]; e < a.starts[i + 1]; e++) {
-            sum += fabs(egp_number(values, a.type, e) * egp_number(x, a.type, a.columns[e]));
+            sum += fabs(egp_entry_value(&a, e) * egp_number(x, a.type, a.columns[e]));
         }
         squares += sum * sum;
     }
-    egp_release(ctx, mark);
     return egp_epsilon(a.type) * sqrt(squares);
 }
 
-/* A bound near ‖b‖ says more about a wild x than about the system. */
+/* Whether p, which is about r / A, or p · A p may have underflowed, for a residual of that norm. */
+static bool may_underflow(const egp_group *group, int64_t j, double residual) {
+    const egp_csr a = host_matrix_of(group, j);
+    double largest = 0;
+    for (int32_t e = 0; egp_running(group->plan->ctx) && e < a.entries; e++) {
+        const double size = fabs(egp_entry_value(&a, e));
+        largest = size > largest ? size : largest;
+    }
+    const double p = residual / largest;
+    return a.type == EGP_F32 ? p < FLT_MIN : p * fmin(residual, 1) < DBL_MIN;
+}
+
 void egp_explain_stalls(const egp_group *group, egp_view x, const double *b_squares) {
-    for (int64_t j = 0; egp_running(group->plan->ctx) && j < x.cols; j++) {
+    egp_context *ctx = group->plan->ctx;
+    for (int64_t j = 0; egp_running(ctx) && j < x.cols; j++) {
+        const egp_mark mark = egp_mark_scratch(ctx);
         egp_standing *standing = &group->standings[j];
+        const double residual = standing->residual * sqrt(b_squares[j]);
+        /* A bound near ‖b‖ says more about a wild x than about the system. */
         if (standing->ending == EGP_STALLED && standing->residual < 0.5 &&
-            standing->residual * sqrt(b_squares[j]) <= rounding_bound(group, x, j)) {
+            residual <= rounding_bound(group, x, j)) {
             standing->ending = EGP_AT_PRECISION;
+        } else if (standing->ending == EGP_NOT_CURVED && may_underflow(group, j, residual)) {
+            standing->ending = EGP_STALLED;
         }
+        egp_release(ctx, mark);
     }
 }
 

@@ -54,7 +54,7 @@ void egp_escalate(const egp_group *system, int tried, egp_view x);
 
 /* ---- causes.c ---- */
 
-/* Finds the systems that have stalled only because of rounding. */
+/* Finds the systems that have stalled only because of rounding or underflow. */
 void egp_explain_stalls(const egp_group *group, egp_view x, const double *b_squares);
 void egp_fail_with_cause(egp_context *ctx, const egp_standing *s, double tolerance, egp_type type);
 

@@ -108,6 +108,16 @@ static void answer_out_of_range(const void *parameters) {
                  EGP_OVERFLOW, "beyond the range");
 }
 
+/* b needs no scaling, but x underflows, and CG's p · A p with it. */
+static void answer_underflows(const void *parameters) {
+    const hard_case *c = parameters;
+    const double huge = c->type == EGP_F32 ? 0x1p120 : 0x1p1016;
+    const egp_csr a = scaled_csr(dominant_csr(c->type, c->n, 2, true), huge);
+    const egp_plan_options cg = {.method = EGP_CG, .preconditioner = EGP_IC};
+    failed_solve(solve_plan(a, cg), a, constant_columns(c->type, c->n, 1, 0x1p-24), plainly,
+                 EGP_NO_CONVERGENCE, "not converged");
+}
+
 static void missing_diagonal(const void *parameters) {
     const hard_case *c = parameters;
     const egp_csr rows = dominant_csr(c->type, c->n, 2, false);
@@ -387,6 +397,7 @@ void add_sparse_hard_input_cases(void) {
             add_for_solver(sparse_solvers[k], type);
         }
         add(answer_out_of_range, "overflow", any, type, 20);
+        add(answer_underflows, "underflow", any, type, 20);
         add(missing_diagonal, "missing-diagonal", any, type, 60);
         add(empty_row, "empty-row", any, type, 20);
         add(empty_column, "empty-column", any, type, 20);
