@@ -29,7 +29,8 @@ problems_library = static_library('problems',
 problems_dependency = declare_dependency(
   link_with: problems_library,
   include_directories: '.',
-  dependencies: [eigenport, openmp, math, zlib],
+  # Clang's OpenMP sums long doubles through libatomic.
+  dependencies: [eigenport, openmp, math, zlib, cc.find_library('atomic')],
 )
 
 # The cases of `eigenport check`, which the test program runs too.
