@@ -28,7 +28,7 @@ static int64_t print_all(egp_mpi_team *team, const request *r, const stack *mine
 
 int share_stack(const request *r, pencil_files *files, output *vectors) {
     int64_t total = files->a.members;
-    double gain = gain_over(likely_threads(), r, files, total / launched_ranks() + 1);
+    double gain = gain_over(likely_threads(), r, files, (total - 1) / launched_ranks() + 1);
     egp_mpi_team *team = open_team(&r->run.backend, gain);
     egp_context *ctx = egp_mpi_context(team);
     egp_mpi_share share = egp_mpi_share_of(team, total);

@@ -181,10 +181,3 @@ void free_problem(sparse_problem problem) {
     free_csr(problem.m);
     free(problem.b.data);
 }
-
-egp_csr generate_csr(sparse_recipe recipe) {
-    recipe.with_mass = false;
-    sparse_problem p = generate_problem(recipe);
-    free(p.b.data);
-    return p.a;
-}

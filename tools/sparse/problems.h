@@ -57,7 +57,5 @@ typedef struct sparse_problem {
 
 sparse_problem generate_problem(sparse_recipe recipe);
 void free_problem(sparse_problem problem);
-/* Its `a` alone, for free_csr. */
-egp_csr generate_csr(sparse_recipe recipe);
 
 #endif
