@@ -34,12 +34,7 @@ static double rounding_bound(const egp_group *group, egp_view all_x, int64_t j) 
 /* Whether p, which is about r / A, or p · A p may have underflowed, for a residual of that norm. */
 static bool may_underflow(const egp_group *group, int64_t j, double residual) {
     const egp_csr a = host_matrix_of(group, j);
-    double largest = 0;
-    for (int32_t e = 0; egp_running(group->plan->ctx) && e < a.entries; e++) {
-        const double size = fabs(egp_entry_value(&a, e));
-        largest = size > largest ? size : largest;
-    }
-    const double p = residual / largest;
+    const double p = residual / egp_largest_entry(group->plan->ctx, a);
     return a.type == EGP_F32 ? p < FLT_MIN : p * fmin(residual, 1) < DBL_MIN;
 }
 

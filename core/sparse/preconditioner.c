@@ -28,9 +28,7 @@ static void invert_diagonal(egp_context *ctx, egp_inverse *m, egp_sparse *a) {
     egp_release(ctx, mark);
 }
 
-/* The methods square A M⁻¹ times a unit vector, so even "none" must tame an extreme A. */
-static void scale_identity(egp_context *ctx, egp_inverse *m, egp_sparse *a) {
-    const egp_csr host = egp_on_host(ctx, a, true);
+double egp_largest_entry(const egp_context *ctx, egp_csr host) {
     const int32_t entries = egp_running(ctx) ? (int32_t)host.entries : 0;
     double largest = 0;
 #pragma omp parallel for reduction(max : largest) if (entries >= EGP_THREADS_FROM)
@@ -38,6 +36,13 @@ static void scale_identity(egp_context *ctx, egp_inverse *m, egp_sparse *a) {
         const double size = fabs(egp_entry_value(&host, e));
         largest = size > largest ? size : largest;
     }
+    return largest;
+}
+
+/* The methods square A M⁻¹ times a unit vector, so even "none" must tame an extreme A. */
+static void scale_identity(egp_context *ctx, egp_inverse *m, egp_sparse *a) {
+    const egp_csr host = egp_on_host(ctx, a, true);
+    const double largest = egp_largest_entry(ctx, host);
     m->scale = egp_is_moderate(largest, host.type) ? 1 : egp_scale_to_one(largest, host.type);
 }
 

@@ -31,6 +31,9 @@ static inline double egp_scale_to_one(double size, egp_type type) {
     return size == 0 ? 1 : ldexp(1, (int)egp_max(egp_min(-ilogb(size), widest), -widest));
 }
 
+/* In magnitude. */
+double egp_largest_entry(const egp_context *ctx, egp_csr host);
+
 /* Defaults for the fields that apply to options.method and .preconditioner; zero for the rest. */
 egp_plan_options egp_complete_options(const egp_context *ctx, egp_plan_options options, int64_t n);
 

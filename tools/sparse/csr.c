@@ -65,7 +65,8 @@ int64_t row_of_entry(egp_csr a, int64_t k) {
     return lower_bound(a.starts, 0, a.rows, k + 1) - 1;
 }
 
-egp_csr transposed_csr(egp_csr a) {
+/* Its columns are sorted, and duplicates keep their order. */
+static egp_csr transposed_csr(egp_csr a) {
     int32_t *starts = new_array(a.cols + 1, sizeof *starts);
     for (int64_t k = 0; k < a.entries; k++) {
         starts[a.columns[k] + 1]++;

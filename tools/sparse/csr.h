@@ -31,8 +31,6 @@ static inline double csr_norm(egp_csr a) {
 /* The index of the entry (i, j) in a matrix with sorted columns, or −1. */
 int64_t find_entry(egp_csr a, int64_t i, int64_t j);
 int64_t row_of_entry(egp_csr a, int64_t k);
-/* Its columns are sorted, and duplicates keep their order. */
-egp_csr transposed_csr(egp_csr a);
 /* Gives the matrix values of that type in place of its own. */
 void convert_csr(egp_csr *a, egp_type type);
 void free_csr(egp_csr a);
