@@ -109,8 +109,8 @@ egp_status multiply(egp_context *ctx, egp_trans trans_a, egp_trans trans_b, doub
 egp_status update_triangle(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta,
                            egp_view c, bool twice) {
     const int64_t h = c.cols / 2 / tuning::VENDOR_TRIANGLE_UNIT * tuning::VENDOR_TRIANGLE_UNIT;
-    if (!vendor::BUILT || state_of(ctx).portable || h < tuning::VENDOR_TRIANGLE_HALF ||
-        a.cols < tuning::VENDOR_TRIANGLE_RANK) {
+    if (h < tuning::VENDOR_TRIANGLE_HALF || a.cols < tuning::VENDOR_TRIANGLE_RANK ||
+        state_of(ctx).portable || !vendor::BUILT) {
         return multiply<Shape::Lower>(ctx, EGP_PLAIN, EGP_ADJOINT, alpha, a, b, beta, c, twice);
     }
     const int64_t rest = c.rows - h;

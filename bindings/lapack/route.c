@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 enum {
-    LEAST_ORDER = 12,        /* below it, a call's fixed cost of some 2 µs shows */
+    LEAST_ORDER = 12,          /* below it, a call's fixed cost of some 2 µs shows */
     LEAST_SUBSET_ORDER = 40,   /* below it, bisection and inverse iteration win */
     QUEUE_FOR_GPU_FROM = 1024, /* order; a smaller problem takes the CPU if the GPU is busy */
     NEW_TEAM_FROM = 200,       /* order that repays starting threads */

@@ -44,7 +44,8 @@ EGP_SCALAR void egp_leaf_sweep(egp_leaf *leaf, int first, int last, double *q, i
         }
         const double inverse = EGP_RSQRT(length2);
         e[i + 1] = length2 * inverse;
-        /* An exchange must be exact, or a large entry leaves its rounding in a small one's place. */
+        /* An exchange must be exact, or a large entry leaves its rounding in a small one's place.
+         */
         s = g * g < DBL_EPSILON / 2 * f * f ? copysign(1.0, f) : f * inverse;
         c = g * inverse;
         const double r = (upper - lower) * s + 2 * c * b;
