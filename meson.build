@@ -1,12 +1,15 @@
 project('eigenport', 'c',
   version: '0.2.0',
   license: 'BSD-3-Clause',
-  meson_version: '>=0.61',
-  default_options: ['c_std=c11', 'cpp_std=c++17', 'warning_level=2', 'buildtype=release'],
+  meson_version: '>=1.13',
+  default_options: ['c_std=c23', 'cpp_std=c++23', 'warning_level=2', 'buildtype=release'],
 )
 
 fs = import('fs')
 cc = meson.get_compiler('c')
+least_compiler = {'gcc': '16', 'clang': '22'}.get(cc.get_id(), '0')
+assert(cc.version().version_compare('>=' + least_compiler),
+  'Eigenport needs GCC 16 or Clang 22, and found @0@ @1@'.format(cc.get_id(), cc.version()))
 add_project_arguments('-D_GNU_SOURCE', language: 'c')
 math = cc.find_library('m')
 dl = cc.find_library('dl', required: false)

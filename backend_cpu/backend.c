@@ -32,12 +32,11 @@ kernel_build egp_kernel_build(int64_t vector_bits) {
 
 enum { ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
 
-static void *allocate(void *state, egp_memory memory, size_t bytes) {
-    (void)state, (void)memory;
+static void *allocate(void *, egp_memory, size_t bytes) {
     const bool large = bytes / 2 >= HUGE_PAGE;
-    void *data = NULL;
+    void *data = nullptr;
     if (posix_memalign(&data, large ? HUGE_PAGE : ALIGNMENT, bytes) != 0) {
-        return NULL;
+        return nullptr;
     }
     if (large) {
         /* Fewer faults on first touch, and fewer TLB misses along a row. Only advice. */
@@ -46,13 +45,11 @@ static void *allocate(void *state, egp_memory memory, size_t bytes) {
     return data;
 }
 
-static void release(void *state, egp_memory memory, void *data) {
-    (void)state, (void)memory;
+static void release(void *, egp_memory, void *data) {
     free(data);
 }
 
-static size_t operator_scratch(void *state, egp_queue queue, egp_type type, int64_t n) {
-    (void)state;
+static size_t operator_scratch(void *, egp_queue queue, egp_type type, int64_t n) {
     const int64_t size = egp_type_size(type);
     const int64_t order = unblocked_order(at_most(n, UNBLOCKED_UP_TO));
     const int64_t chase = chase_columns(n) * (CHASE_ROWS * size + CACHE_LINE);
@@ -64,8 +61,7 @@ static size_t operator_scratch(void *state, egp_queue queue, egp_type type, int6
     return queue == EGP_MAIN_QUEUE ? (size_t)(bytes + ALIGNMENT + ALIGNMENT) : 0;
 }
 
-static egp_status transfer(egp_context *ctx, egp_view from, egp_view to, bool waits) {
-    (void)ctx, (void)waits;
+static egp_status transfer(egp_context *, egp_view from, egp_view to, bool) {
     const int64_t size = egp_type_size(from.type);
     enum { RUN = 32768 };       /* rows that a thread takes at a time */
     if (!worth_threads(from)) { /* even an idle region costs more than a small copy */
@@ -216,11 +212,11 @@ egp_status egp_open_cpu(egp_context *ctx, const egp_context_options *options,
 egp_status egp_open_reference(egp_context *ctx, const egp_context_options *options,
                               egp_backend *backend) {
     backend->operators = egp_reference_operators;
-    backend->operators.tridiagonalize = NULL;
-    backend->operators.band_panel = NULL;
-    backend->operators.tridiagonal_values = NULL;
-    backend->operators.jacobi = NULL;
-    backend->operators.iccg = NULL;
+    backend->operators.tridiagonalize = nullptr;
+    backend->operators.band_panel = nullptr;
+    backend->operators.tridiagonal_values = nullptr;
+    backend->operators.jacobi = nullptr;
+    backend->operators.iccg = nullptr;
     backend->info =
         (egp_device_info){.backend = "reference", .libraries = "plain loops", .compute_units = 1};
     return open_host(ctx, options, backend);

@@ -6,14 +6,12 @@
 #define TABLE() PASTE(egp_, BACKEND, _operators)
 #define DECLARE_TABLES(name) extern const egp_operators name##_s, name##_d, name##_c, name##_z
 #define TABLES(name)                                                                               \
-    { [EGP_F32] = &name##_s, [EGP_F64] = &name##_d, [EGP_C32] = &name##_c, [EGP_C64] = &name##_z }
+    {[EGP_F32] = &name##_s, [EGP_F64] = &name##_d, [EGP_C32] = &name##_c, [EGP_C64] = &name##_z}
 /* In the order of kernel_build. */
 #ifdef __x86_64__
-#define BUILDS(name)                                                                               \
-    { TABLES(name##_portable), TABLES(name##_avx2), TABLES(name##_avx512) }
+#define BUILDS(name) {TABLES(name##_portable), TABLES(name##_avx2), TABLES(name##_avx512)}
 #else
-#define BUILDS(name)                                                                               \
-    { TABLES(name##_portable) }
+#define BUILDS(name) {TABLES(name##_portable)}
 #endif
 
 DECLARE_TABLES(egp_reference_operators);

@@ -29,7 +29,7 @@ static void reflect_columns(const scalar *v, egp_view x) {
 
 /* E = E H */
 static void reflect_rows(const scalar *v, egp_view e) {
-    scalar ev[B] = {0};
+    scalar ev[B] = {};
     for (int64_t j = 0; j < e.cols; j++) {
         add(e.rows, v[j], &AT(e, 0, j), ev);
     }
@@ -41,7 +41,7 @@ static void reflect_rows(const scalar *v, egp_view e) {
 /* H D H = D − v wᴴ − w vᴴ, where w = D v − v (vᴴ D v) / 2 */
 static void reflect_both_sides(const scalar *v, egp_view d) {
     const int64_t m = d.rows;
-    scalar w[B] = {0};
+    scalar w[B] = {};
     for (int64_t j = 0; j < m; j++) {
         w[j] += (real)AT(d, j, j) * v[j] + dot(m - j - 1, &AT(d, j + 1, j), v + j + 1);
         add(m - j - 1, v[j], &AT(d, j + 1, j), w + j + 1);
@@ -80,8 +80,7 @@ egp_status TYPED(egp_plain_chase)(egp_context *ctx, egp_view a, egp_view r, egp_
 
 /* ---- The way back ---- */
 
-egp_status TYPED(egp_plain_chase_back)(egp_context *ctx, egp_view a, egp_view x) {
-    (void)ctx;
+egp_status TYPED(egp_plain_chase_back)(egp_context *, egp_view a, egp_view x) {
     for (int64_t s = a.rows - 2; s >= 0; s--) {
         for (int64_t top = s + 1; top < a.rows; top += B) {
             const egp_view v = stored_vector(a, s, top);

@@ -47,8 +47,7 @@ static inline void next_run(cursor *at) {
     }
 }
 
-static inline void next_lane(const crew *team, cursor *at) {
-    (void)team;
+static inline void next_lane(const crew *, cursor *at) {
     at->lane.row++;
     if (__builtin_expect(++at->lane.place == at->end_place, 0)) {
         next_run(at);
@@ -73,14 +72,14 @@ KERNEL void sum_lanes(const egp_slice *first, const egp_slice *end, const egp_sl
     if (factors) {
         sum_run(product_with(BOTH, pattern, values, factors, x), first, end, sums);
     } else {
-        sum_run(product_with(VALUES, pattern, values, NULL, x), first, end, sums);
+        sum_run(product_with(VALUES, pattern, values, nullptr, x), first, end, sums);
     }
 }
 
 static inline scalar row_product(lane at, const egp_sliced *pattern, const scalar *values,
                                  const scalar *x) {
     if (__builtin_expect(at.row == 0, 0)) {
-        sum_lanes(at.first, at.end, pattern, values, NULL, x, at.sums);
+        sum_lanes(at.first, at.end, pattern, values, nullptr, x, at.sums);
     }
     return at.sums->values[at.row];
 }
@@ -105,7 +104,7 @@ static void meet(const crew *team) {
 
 static void meet_summing(crew *team, double *first, double *second) {
     if (team->count > 1) {
-        double(*sums)[SUM_PARTS] = team->sums[team->turn];
+        double (*sums)[SUM_PARTS] = team->sums[team->turn];
         team->turn = !team->turn;
         sums[0][team->index] = *first;
         sums[1][team->index] = *second;
@@ -120,17 +119,16 @@ static void meet_summing(crew *team, double *first, double *second) {
 #include "scalar/iccg.h"
 
 KERNEL void solve_system(crew *team, const egp_iccg_job *job, int64_t system) {
-    run_sums run = {0};
+    run_sums run = {};
     crew own = *team;
     own.run = &run;
     run_iccg(&own, job, system);
     team->turn = own.turn;
 }
 
-egp_status TYPED(egp_host_iccg)(egp_context *ctx, const egp_cpjds *a, egp_burst burst,
+egp_status TYPED(egp_host_iccg)(egp_context *, const egp_cpjds *a, egp_burst burst,
                                 egp_view b_squares, egp_view r, egp_view x, egp_view work,
                                 egp_view progress, egp_view history) {
-    (void)ctx;
     const egp_iccg_job job = {*a, burst, b_squares, r, x, work, progress, history};
     const int threads = omp_get_max_threads() < SUM_PARTS ? omp_get_max_threads() : SUM_PARTS;
     if (r.cols >= threads || !worth_barriers(&a->lower.pattern)) {

@@ -26,8 +26,7 @@ static scalar product_at(egp_trans trans_a, egp_view a, egp_trans trans_b, egp_v
 
 /* ---- Element-wise ---- */
 
-static egp_status axpby(egp_context *ctx, double alpha, egp_view a, double beta, egp_view b) {
-    (void)ctx;
+static egp_status axpby(egp_context *, double alpha, egp_view a, double beta, egp_view b) {
     for (int64_t j = 0; j < b.cols; j++) {
         for (int64_t i = 0; i < b.rows; i++) {
             AT(b, i, j) = blend(blend(0, alpha, AT(a, i, j)), beta, AT(b, i, j));
@@ -36,8 +35,7 @@ static egp_status axpby(egp_context *ctx, double alpha, egp_view a, double beta,
     return EGP_OK;
 }
 
-static egp_status adjoint(egp_context *ctx, egp_view a, egp_view b) {
-    (void)ctx;
+static egp_status adjoint(egp_context *, egp_view a, egp_view b) {
     for (int64_t j = 0; j < b.cols; j++) {
         for (int64_t i = 0; i < b.rows; i++) {
             AT(b, i, j) = op_at(EGP_ADJOINT, a, i, j);
@@ -46,8 +44,7 @@ static egp_status adjoint(egp_context *ctx, egp_view a, egp_view b) {
     return EGP_OK;
 }
 
-static egp_status clear_upper(egp_context *ctx, double diagonal, egp_view a) {
-    (void)ctx;
+static egp_status clear_upper(egp_context *, double diagonal, egp_view a) {
     for (int64_t j = 0; j < a.cols; j++) {
         for (int64_t i = 0; i <= j && i < a.rows; i++) {
             AT(a, i, j) = i == j ? (real)diagonal : 0;
@@ -56,9 +53,8 @@ static egp_status clear_upper(egp_context *ctx, double diagonal, egp_view a) {
     return EGP_OK;
 }
 
-static egp_status mirror(egp_context *ctx, egp_triangle triangle, double alpha, egp_view a,
+static egp_status mirror(egp_context *, egp_triangle triangle, double alpha, egp_view a,
                          egp_view c) {
-    (void)ctx;
     for (int64_t j = 0; j < c.cols; j++) {
         for (int64_t i = j; i < c.rows; i++) {
             const scalar value = (scalar)(alpha * symmetric_at(triangle, a, i, j));
@@ -69,8 +65,7 @@ static egp_status mirror(egp_context *ctx, egp_triangle triangle, double alpha, 
     return EGP_OK;
 }
 
-static egp_status column_max(egp_context *ctx, egp_triangle triangle, egp_view a, egp_view max) {
-    (void)ctx;
+static egp_status column_max(egp_context *, egp_triangle triangle, egp_view a, egp_view max) {
     double *bound = max.data;
     for (int64_t j = 0; j < a.cols; j++) {
         bound[j] = 0;
@@ -83,8 +78,7 @@ static egp_status column_max(egp_context *ctx, egp_triangle triangle, egp_view a
     return EGP_OK;
 }
 
-static egp_status apply_phase(egp_context *ctx, egp_view phase, egp_view z, egp_view x) {
-    (void)ctx;
+static egp_status apply_phase(egp_context *, egp_view phase, egp_view z, egp_view x) {
     for (int64_t j = 0; j < x.cols; j++) {
         for (int64_t i = 0; i < x.rows; i++) {
             AT(x, i, j) = AT(phase, i, 0) * ((const real *)z.data)[i + j * z.ld];
@@ -95,9 +89,8 @@ static egp_status apply_phase(egp_context *ctx, egp_view phase, egp_view z, egp_
 
 /* ---- BLAS ---- */
 
-static egp_status gemm(egp_context *ctx, egp_trans trans_a, egp_trans trans_b, double alpha,
+static egp_status gemm(egp_context *, egp_trans trans_a, egp_trans trans_b, double alpha,
                        egp_view a, egp_view b, double beta, egp_view c) {
-    (void)ctx;
     const int64_t inner = trans_a == EGP_PLAIN ? a.cols : a.rows;
     for (int64_t j = 0; j < c.cols; j++) {
         for (int64_t i = 0; i < c.rows; i++) {
@@ -113,9 +106,8 @@ static egp_status gemv(egp_context *ctx, egp_trans trans, double alpha, egp_view
     return gemm(ctx, trans, EGP_PLAIN, alpha, a, x, beta, y);
 }
 
-static egp_status symm(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta,
+static egp_status symm(egp_context *, double alpha, egp_view a, egp_view b, double beta,
                        egp_view c) {
-    (void)ctx;
     for (int64_t j = 0; j < c.cols; j++) {
         for (int64_t i = 0; i < c.rows; i++) {
             scalar sum = 0;
@@ -128,9 +120,8 @@ static egp_status symm(egp_context *ctx, double alpha, egp_view a, egp_view b, d
     return EGP_OK;
 }
 
-static egp_status syr2k(egp_context *ctx, double alpha, egp_view a, egp_view b, double beta,
+static egp_status syr2k(egp_context *, double alpha, egp_view a, egp_view b, double beta,
                         egp_view c) {
-    (void)ctx;
     for (int64_t j = 0; j < c.cols; j++) {
         for (int64_t i = j; i < c.rows; i++) {
             const scalar sum = product_at(EGP_PLAIN, a, EGP_ADJOINT, b, i, j, 0, a.cols) +
@@ -166,20 +157,17 @@ static void triangular(bool solve, egp_side side, egp_trans trans, egp_view l, e
     }
 }
 
-static egp_status trsm(egp_context *ctx, egp_side side, egp_trans trans, egp_view l, egp_view b) {
-    (void)ctx;
+static egp_status trsm(egp_context *, egp_side side, egp_trans trans, egp_view l, egp_view b) {
     triangular(true, side, trans, l, b);
     return EGP_OK;
 }
 
-static egp_status trmm(egp_context *ctx, egp_side side, egp_trans trans, egp_view l, egp_view b) {
-    (void)ctx;
+static egp_status trmm(egp_context *, egp_side side, egp_trans trans, egp_view l, egp_view b) {
     triangular(false, side, trans, l, b);
     return EGP_OK;
 }
 
-static egp_status potrf(egp_context *ctx, egp_view a, int64_t offset, egp_view info) {
-    (void)ctx;
+static egp_status potrf(egp_context *, egp_view a, int64_t offset, egp_view info) {
     for (int64_t j = 0; j < a.cols; j++) {
         for (int64_t i = j; i < a.rows; i++) {
             AT(a, i, j) -= product_at(EGP_PLAIN, a, EGP_ADJOINT, a, i, j, 0, j);

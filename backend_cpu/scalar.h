@@ -95,7 +95,7 @@ static inline reflector reflector_of(scalar first, double tail) {
 }
 
 /* Declares this type's version of an operator. */
-#define DECLARE_TYPED(prefix, name) __typeof__(egp_##name) TYPED(prefix##name)
+#define DECLARE_TYPED(prefix, name) typeof(egp_##name) TYPED(prefix##name)
 
 /* steps_typed.c: serial by nature, so both backends use them. */
 DECLARE_TYPED(egp_host_, scale_in);

@@ -75,7 +75,7 @@ static inline void fetch_ahead(slice_product p, int64_t k) {
 /* With an odd number of rows, the last two pairs overlap. */
 static inline void sum_pairs(slice_product p, egp_slice slice, int pairs, run_sums *sums,
                              int64_t first) {
-    pair values[EGP_HOST_SLICE_ROWS / 2] = {{0}}, factors[EGP_HOST_SLICE_ROWS / 2] = {{0}};
+    pair values[EGP_HOST_SLICE_ROWS / 2] = {{}}, factors[EGP_HOST_SLICE_ROWS / 2] = {{}};
     const int64_t rows = slice.rows, end = slice.first_entry + slice.steps * rows;
     for (int64_t k = slice.first_entry; k < end; k += rows) {
         fetch_ahead(p, k);
@@ -96,7 +96,7 @@ static inline void sum_pairs(slice_product p, egp_slice slice, int pairs, run_su
 }
 
 static inline void sum_one_row(slice_product p, egp_slice slice, run_sums *sums, int64_t first) {
-    pair values = {0}, factors = {0};
+    pair values = {}, factors = {};
     const int64_t end = (int64_t)slice.first_entry + slice.steps;
     int64_t k = slice.first_entry;
     if (slice.steps % 2 != 0) {
@@ -112,7 +112,7 @@ static inline void sum_one_row(slice_product p, egp_slice slice, run_sums *sums,
 }
 
 static inline void sum_slice(slice_product p, egp_slice slice, run_sums *sums, int64_t first) {
-    _Static_assert(EGP_HOST_SLICE_ROWS == 8, "each width has its own unrolled loop");
+    static_assert(EGP_HOST_SLICE_ROWS == 8, "each width has its own unrolled loop");
     if (slice.rows > 6) {
         sum_pairs(p, slice, 4, sums, first);
     } else if (slice.rows > 4) {

@@ -8,7 +8,7 @@
 
 #include <omp.h>
 
-#define DECLARE_REAL(name) __typeof__(egp_##name) egp_host_##name##_s, egp_host_##name##_d
+#define DECLARE_REAL(name) typeof(egp_##name) egp_host_##name##_s, egp_host_##name##_d
 DECLARE_REAL(dots);
 DECLARE_REAL(combine);
 DECLARE_REAL(gather);
@@ -18,16 +18,16 @@ DECLARE_REAL(sptrsv);
 DECLARE_REAL(jacobi);
 DECLARE_REAL(iccg);
 
-__typeof__(egp_survey) egp_host_survey;
-__typeof__(egp_fill_slices) egp_host_fill_slices;
-__typeof__(egp_ic0) egp_host_ic0;
+typeof(egp_survey) egp_host_survey;
+typeof(egp_fill_slices) egp_host_fill_slices;
+typeof(egp_ic0) egp_host_ic0;
 
 /* An inner loop, with all that it calls. On x86 the loader picks a copy with AVX and FMA if the CPU
  * has them. Both give the same bits, as ISO C lets GCC contract nothing. */
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
-#define KERNEL static __attribute__((flatten, target_clones("fma", "default")))
+#define KERNEL [[gnu::flatten, gnu::target_clones("fma", "default")]] static
 #else
-#define KERNEL static __attribute__((flatten, noinline))
+#define KERNEL [[gnu::flatten, gnu::noinline]] static
 #endif
 
 /* Entries are fetched this far ahead, as the CPU's own prefetcher falls behind on several streams

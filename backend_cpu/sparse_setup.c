@@ -69,7 +69,8 @@ static inline int32_t survey_mirrors(const egp_csr *a, int32_t i, int32_t begin,
 static void survey_square(egp_csr a, egp_view diagonal, int32_t *met, uint32_t *first) {
     int64_t unmet = 0;
     memset(met, 0, (size_t)a.rows * sizeof *met);
-#pragma omp parallel for reduction(min : first[:EGP_FLAW_COUNT]) reduction(+ : unmet) if (a.entries >= EGP_THREADS_FROM)
+#pragma omp parallel for reduction(min : first[ : EGP_FLAW_COUNT])                                 \
+    reduction(+ : unmet) if (a.entries >= EGP_THREADS_FROM)
     for (int32_t i = 0; i < a.rows; i++) {
         const int32_t end = a.starts[i + 1];
         int32_t middle = a.starts[i];
@@ -132,7 +133,7 @@ static inline void fill_part(fill_job job, egp_part part, int64_t first, int64_t
 }
 
 /* Each part gets a loop without the tests. */
-static __attribute__((flatten)) double fill_range(const void *opaque, int64_t first, int64_t end) {
+[[gnu::flatten]] static double fill_range(const void *opaque, int64_t first, int64_t end) {
     const fill_job job = *(const fill_job *)opaque;
     job.part == EGP_BELOW          ? fill_part(job, EGP_BELOW, first, end)
     : job.part == EGP_ABOVE        ? fill_part(job, EGP_ABOVE, first, end)
@@ -141,10 +142,9 @@ static __attribute__((flatten)) double fill_range(const void *opaque, int64_t fi
     return 0;
 }
 
-egp_status egp_host_fill_slices(egp_context *ctx, const egp_csr *a, egp_part part,
+egp_status egp_host_fill_slices(egp_context *, const egp_csr *a, egp_part part,
                                 egp_ordering ordering, egp_view slices, egp_view columns,
                                 egp_view sources) {
-    (void)ctx;
     share(fill_range, &(fill_job){*a, part, ordering, slices, columns, sources}, slices.cols,
           columns.rows);
     return EGP_OK;
@@ -262,10 +262,9 @@ static double ic0_rows(const void *opaque, int64_t first, int64_t end) {
     return 0;
 }
 
-egp_status egp_host_ic0(egp_context *ctx, const egp_csr *a, egp_ordering ordering, int64_t first,
+egp_status egp_host_ic0(egp_context *, const egp_csr *a, egp_ordering ordering, int64_t first,
                         int64_t count, egp_view values, egp_view shifts, egp_view l, egp_view d,
                         egp_view info) {
-    (void)ctx;
     const egp_ic0_job job = {*a, ordering, (int32_t)first, values, shifts, l, d, info};
     const int64_t entries = a->entries / a->rows * count * values.cols;
     share(ic0_rows, &(colour_job){job, count}, count * values.cols,

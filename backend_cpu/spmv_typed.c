@@ -61,9 +61,8 @@ KERNEL double product_step(const egp_hdc *a, egp_tile tile, int64_t j, const voi
     return 0;
 }
 
-egp_status TYPED(egp_host_spmv)(egp_context *ctx, double alpha, const egp_hdc *a, egp_view x,
+egp_status TYPED(egp_host_spmv)(egp_context *, double alpha, const egp_hdc *a, egp_view x,
                                 double beta, egp_view y) {
-    (void)ctx;
     for_each_tile(a, 0, y.cols, product_step, &(product_job){alpha, beta, x, y});
     return EGP_OK;
 }
@@ -94,7 +93,7 @@ static inline egp_precise precise_row(const int32_t *columns, const scalar *valu
     egp_precise sum = precise_term(values[0], x[columns[0]]);
     int64_t k = 1;
     if (length >= LONG_ROW) {
-        double high[LANES] = {0}, low[LANES] = {0};
+        double high[LANES] = {}, low[LANES] = {};
         for (; k + LANES <= length; k += LANES) {
 #pragma omp simd
             for (int lane = 0; lane < LANES; lane++) {
@@ -143,9 +142,8 @@ KERNEL double residual_step(const egp_hdc *a, egp_tile tile, int64_t j, const vo
     return squares;
 }
 
-egp_status TYPED(egp_host_residual)(egp_context *ctx, const egp_hdc *a, egp_view values, egp_view b,
+egp_status TYPED(egp_host_residual)(egp_context *, const egp_hdc *a, egp_view values, egp_view b,
                                     egp_view x, egp_view r, egp_view squares) {
-    (void)ctx;
     const residual_job job = {values, b, x, r};
     for (int64_t j = 0; j < x.cols; j++) {
         ((double *)squares.data)[j] = for_each_tile(a, j, 1, residual_step, &job);
@@ -176,10 +174,9 @@ KERNEL double sweep_step(const egp_hdc *a, egp_tile tile, int64_t j, const void 
     return squares;
 }
 
-egp_status TYPED(egp_host_jacobi)(egp_context *ctx, const egp_hdc *a, egp_view diagonal,
+egp_status TYPED(egp_host_jacobi)(egp_context *, const egp_hdc *a, egp_view diagonal,
                                   double damping, egp_burst burst, egp_view b_squares, egp_view r,
                                   egp_view x, egp_view progress, egp_view history) {
-    (void)ctx;
     const sweep_job job = {(scalar)damping, diagonal, r, x};
     egp_progress *state = progress.data;
     for (int64_t i = 0; burst.first == 0 && i < x.rows; i++) {

@@ -18,8 +18,8 @@ typedef struct sweep {
 } sweep;
 
 /* Skips zeros, which only matters where the plain sum is NaN. */
-static __attribute__((noinline, cold)) scalar careful_sum(const egp_hec *t, egp_slice slice,
-                                                          int64_t row, const scalar *y) {
+[[gnu::noinline, gnu::cold]] static scalar careful_sum(const egp_hec *t, egp_slice slice,
+                                                       int64_t row, const scalar *y) {
     const int32_t *columns = t->pattern.columns.data;
     scalar sum = 0;
     for (int64_t step = 0; step < slice.steps; step++) {

@@ -3,8 +3,7 @@
 
 #include "scalar/scalar.h"
 
-egp_status TYPED(egp_host_householder)(egp_context *ctx, egp_view x, egp_view beta) {
-    (void)ctx;
+egp_status TYPED(egp_host_householder)(egp_context *, egp_view x, egp_view beta) {
     scalar *v = x.data;
     double tail = 0;
     for (int64_t i = 1; i < x.rows; i++) {
@@ -27,9 +26,8 @@ static scalar finite_or_zero(scalar x, egp_view info) {
     return 0;
 }
 
-egp_status TYPED(egp_host_real_tridiagonal)(egp_context *ctx, egp_view diagonal, egp_view sub,
+egp_status TYPED(egp_host_real_tridiagonal)(egp_context *, egp_view diagonal, egp_view sub,
                                             egp_view d, egp_view e, egp_view phase, egp_view info) {
-    (void)ctx;
     double complex running = 1;
     for (int64_t i = 0; i < d.rows; i++) {
         const scalar below = i + 1 < d.rows ? finite_or_zero(AT(sub, i, 0), info) : 0;
@@ -55,9 +53,8 @@ static scalar lower_entry(egp_triangle triangle, egp_view a, int64_t i, int64_t 
                                    : conjugate(AT(a, j, i));
 }
 
-egp_status TYPED(egp_host_scale_in)(egp_context *ctx, egp_triangle triangle, egp_view a, egp_view c,
+egp_status TYPED(egp_host_scale_in)(egp_context *, egp_triangle triangle, egp_view a, egp_view c,
                                     egp_view power, egp_view info) {
-    (void)ctx;
     double largest = 0;
     for (int64_t j = 0; j < a.cols; j++) {
         for (int64_t i = j; i < a.rows; i++) {
@@ -79,9 +76,8 @@ egp_status TYPED(egp_host_scale_in)(egp_context *ctx, egp_triangle triangle, egp
     return EGP_OK;
 }
 
-egp_status TYPED(egp_host_scale_out)(egp_context *ctx, int first, int second, egp_view power,
+egp_status TYPED(egp_host_scale_out)(egp_context *, int first, int second, egp_view power,
                                      egp_view x, egp_view y, egp_view info) {
-    (void)ctx;
     const int32_t *powers = power.data;
     for (int64_t j = 0; j < y.cols; j++) {
         for (int64_t i = 0; i < y.rows; i++) {

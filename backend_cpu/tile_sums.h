@@ -49,11 +49,11 @@ static inline void sum_by_ones(const egp_csr *rest, egp_tile tile, const scalar 
 static inline void sum_by_fours(const egp_csr *rest, egp_tile tile, const scalar *x,
                                 scalar *restrict sums) {
     typedef real_bits mask __attribute__((vector_size(sizeof(quad))));
-    static const mask first[] = {{0}, {-1}, {-1, -1}, {-1, -1, -1}, {-1, -1, -1, -1}};
+    static const mask first[] = {{}, {-1}, {-1, -1}, {-1, -1, -1}, {-1, -1, -1, -1}};
     const int32_t *starts = rest->starts + tile.first_row, *columns = rest->columns;
     const scalar *values = rest->values;
     for (int64_t row = 0; row < tile.rows; row++) {
-        quad parts = {0};
+        quad parts = {};
         __builtin_prefetch(values + starts[row] + FETCH_AHEAD);
         __builtin_prefetch(columns + starts[row] + FETCH_AHEAD);
         for (int64_t k = starts[row], end = starts[row + 1]; k < end; k += 4) {
@@ -67,8 +67,8 @@ static inline void sum_by_fours(const egp_csr *rest, egp_tile tile, const scalar
 /* For `rows` rows of that length that have the same columns. */
 static inline void sum_alike(int rows, const int32_t *j, const scalar *values, int64_t length,
                              const scalar *x, scalar *sums) {
-    quad parts[NODE_ROWS] = {{0}};
-    scalar tails[NODE_ROWS] = {0};
+    quad parts[NODE_ROWS] = {{}};
+    scalar tails[NODE_ROWS] = {};
     int64_t k = 0;
     for (; k + 3 < length; k += 4) {
         const quad gathered = GATHER(x, j + k);
@@ -111,7 +111,7 @@ static inline void sum_columns(const egp_csr *rest, egp_tile tile, const scalar 
     const int32_t *ends = rest->starts + tile.first_row + 1;
     const scalar *values = rest->values;
     for (int64_t row = 0, k = tile.first_entry; row < tile.rows; row++) {
-        quad sum = {0};
+        quad sum = {};
         for (const int64_t end = ends[row]; k < end; k++) {
             const scalar *at = x + rest->columns[k];
             // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an empty X meets no entry

@@ -20,8 +20,7 @@ static const egp_tuning host_tuning = {
 
 /* Operands with no longer side stay on one thread: moving them between caches costs what more would
  * gain. */
-#define UNSHARED_UP_TO                                                                             \
-    { [EGP_F32] = 224, [EGP_F64] = 176, [EGP_C32] = 144, [EGP_C64] = 112 }
+#define UNSHARED_UP_TO {[EGP_F32] = 224, [EGP_F64] = 176, [EGP_C32] = 144, [EGP_C64] = 112}
 
 enum {
     /* What a thread works on at a time, in scratch of its own. It should fit the second cache. The

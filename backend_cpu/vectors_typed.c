@@ -15,7 +15,7 @@ typedef struct column_job {
 KERNEL double dot_rows(const void *opaque, int64_t first, int64_t end) {
     enum { CHAINS = 16 };
     const column_job job = *(const column_job *)opaque;
-    double sums[CHAINS] = {0};
+    double sums[CHAINS] = {};
     for (; first + CHAINS <= end; first += CHAINS) {
 #pragma omp simd
         for (int i = 0; i < CHAINS; i++) {
@@ -28,8 +28,7 @@ KERNEL double dot_rows(const void *opaque, int64_t first, int64_t end) {
     return sum_of(sums, CHAINS);
 }
 
-egp_status TYPED(egp_host_dots)(egp_context *ctx, egp_view x, egp_view y, egp_view out) {
-    (void)ctx;
+egp_status TYPED(egp_host_dots)(egp_context *, egp_view x, egp_view y, egp_view out) {
     for (int64_t j = 0; j < x.cols; j++) {
         const column_job job = {.x = &AT(x, 0, j), .y = &AT(y, 0, j)};
         ((double *)out.data)[j] = share(dot_rows, &job, x.rows, x.rows);
@@ -45,9 +44,8 @@ KERNEL double combine_rows(const void *opaque, int64_t first, int64_t end) {
     return 0;
 }
 
-egp_status TYPED(egp_host_combine)(egp_context *ctx, egp_ratio a, egp_view x, egp_ratio b,
+egp_status TYPED(egp_host_combine)(egp_context *, egp_ratio a, egp_view x, egp_ratio b,
                                    egp_view y) {
-    (void)ctx;
     for (int64_t j = 0; j < y.cols; j++) {
         const column_job job = {&AT(x, 0, j), &AT(y, 0, j), (scalar)egp_ratio_at(a, j),
                                 (scalar)egp_ratio_at(b, j), .reads_y = b.scale != 0};
@@ -68,8 +66,7 @@ static double gather_rows(const void *opaque, int64_t first, int64_t end) {
     return 0;
 }
 
-egp_status TYPED(egp_host_gather)(egp_context *ctx, egp_view map, egp_view x, egp_view y) {
-    (void)ctx;
+egp_status TYPED(egp_host_gather)(egp_context *, egp_view map, egp_view x, egp_view y) {
     for (int64_t j = 0; j < y.cols; j++) {
         const column_job job = {&AT(x, 0, j), &AT(y, 0, j), .map = map.data};
         share(gather_rows, &job, y.rows, y.rows);

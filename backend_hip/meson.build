@@ -6,8 +6,9 @@ gpu_include_flags = []
 foreach directory : ['backend_hip', 'core/include', 'core']
   gpu_include_flags += '-I' + meson.project_source_root() / directory
 endforeach
+# C++20 is the newest standard that nvcc has.
 gpu_compile_flags = gpu_include_flags + [
-  '-std=c++17', '-O3', '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
+  '-std=c++20', '-O3', '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
 ]
 gpu_object_names = {'output': '@BASENAME@.o', 'depfile': '@BASENAME@.d'}
 amd_include_flag = '-I' + meson.current_source_dir() / 'amd'

@@ -62,7 +62,7 @@ static void grow(egp_context *ctx, int arena, size_t bytes) {
         return;
     }
     struct egp_slab *slab = malloc(sizeof *slab);
-    char *data = slab ? egp_allocate_from(ctx, &ctx->backend, memory, bytes) : NULL;
+    char *data = slab ? egp_allocate_from(ctx, &ctx->backend, memory, bytes) : nullptr;
     if (!data) {
         free(slab);
         egp_fail(ctx, EGP_NO_MEMORY, "out of host memory");
@@ -74,7 +74,7 @@ static void grow(egp_context *ctx, int arena, size_t bytes) {
 
 static egp_view take(egp_context *ctx, int index, egp_type type, int64_t rows, int64_t cols) {
     egp_arena *arena = &ctx->arenas[index];
-    egp_view view = egp_matrix(memory_of(ctx, index), type, rows, cols, NULL, egp_max(rows, 1));
+    egp_view view = egp_matrix(memory_of(ctx, index), type, rows, cols, nullptr, egp_max(rows, 1));
     if (rows < 0 || cols < 0) {
         egp_fail(ctx, EGP_INVALID_ARGUMENT, "scratch cannot be " EGP_SHAPE, rows, cols);
         return view;

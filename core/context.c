@@ -150,7 +150,7 @@ const char *egp_message(const egp_context *ctx) {
 }
 
 const egp_device_info *egp_device(const egp_context *ctx) {
-    return ctx && ctx->is_open ? &ctx->backend.info : NULL;
+    return ctx && ctx->is_open ? &ctx->backend.info : nullptr;
 }
 
 void *egp_backend_state(const egp_context *ctx) {
@@ -173,7 +173,8 @@ egp_status egp_set_stream(egp_context *ctx, void *stream) {
 }
 
 void *egp_stream(const egp_context *ctx) {
-    return ctx && ctx->backend.stream ? ctx->backend.stream(ctx->backend.state, ctx->queue) : NULL;
+    return ctx && ctx->backend.stream ? ctx->backend.stream(ctx->backend.state, ctx->queue)
+                                      : nullptr;
 }
 
 egp_status egp_synchronize(egp_context *ctx) {

@@ -40,7 +40,7 @@ struct egp_context {
     char message[EGP_MESSAGE_SIZE];
 };
 
-/* Brackets every public call; the outermost pair clears and returns the status. ctx is not NULL. */
+/* Brackets every public call; the outermost pair clears and returns the status. ctx is not null. */
 void egp_enter(egp_context *ctx);
 egp_status egp_leave(egp_context *ctx);
 
@@ -61,7 +61,7 @@ egp_failure egp_failure_of(const egp_context *ctx);
 /* As egp_fail, with what was set aside. */
 egp_status egp_fail_with(egp_context *ctx, const egp_failure *failure);
 /* If the call has failed because of the numbers, and not for want of memory or a device, lets it
- * run again and returns true. The failure goes to *kept, unless that is NULL or holds one. */
+ * run again and returns true. The failure goes to *kept, unless that is null or holds one. */
 bool egp_recover(egp_context *ctx, egp_failure *kept);
 
 /* Later operators go to `queue`. */

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <omp.h>
 
-static const double gpu_start = 1;
+constexpr double gpu_start = 1;
 
 static double threads_at_hand(void) {
     return omp_in_parallel() ? 1 : omp_get_max_threads();

@@ -35,7 +35,7 @@ static const char *name_of(const egp_call *call) {
 static bool exists(const egp_operators *table, egp_operator op) {
 #define PRESENT(name)                                                                              \
     case EGP_OP_##name:                                                                            \
-        return table->name != NULL;
+        return table->name != nullptr;
     switch (op) {
         EGP_OPERATORS(PRESENT)
     default:

@@ -12,23 +12,23 @@
 #define DECLARE_OPENER(name) egp_backend_opener egp_open_##name;
 EGP_BACKENDS(NOTHING, DECLARE_OPENER)
 
-#define MODULE_ENTRY(name) {#name, NULL},
+#define MODULE_ENTRY(name) {#name, nullptr},
 #define LINKED_ENTRY(name) {#name, egp_open_##name},
 static const struct {
     const char *name;
-    egp_backend_opener *open; /* NULL for a module */
+    egp_backend_opener *open; /* null for a module */
 } backends[] = {EGP_BACKENDS(MODULE_ENTRY, LINKED_ENTRY)};
 
 enum { BACKEND_COUNT = sizeof backends / sizeof *backends };
 
 const char *egp_backend_name(int index) {
-    return index >= 0 && index < BACKEND_COUNT ? backends[index].name : NULL;
+    return index >= 0 && index < BACKEND_COUNT ? backends[index].name : nullptr;
 }
 
 /* A module stays loaded: GPU runtimes do not survive being unloaded. */
 static egp_backend_opener *load_module(egp_context *ctx, const char *path) {
     void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    void *symbol = module ? dlsym(module, "egp_open_backend") : NULL;
+    void *symbol = module ? dlsym(module, "egp_open_backend") : nullptr;
     if (!symbol) {
         egp_fail(ctx, EGP_NO_BACKEND, "cannot load the backend: %s", dlerror());
     }
@@ -57,7 +57,7 @@ static egp_backend_opener *find_opener(egp_context *ctx, const char *name) {
 #define LIST_NAME(name) " " #name
     egp_fail(ctx, EGP_NO_BACKEND, "no backend '%s' in this build, which has:%s", name,
              EGP_BACKENDS(LIST_NAME, LIST_NAME));
-    return NULL;
+    return nullptr;
 }
 
 static egp_status open_named(egp_context *ctx, const char *name,
@@ -71,7 +71,7 @@ static egp_status open_named(egp_context *ctx, const char *name,
         if (ctx->backend.close) {
             ctx->backend.close(ctx->backend.state);
         }
-        ctx->backend = (egp_backend){0};
+        ctx->backend = (egp_backend){};
     }
     return status;
 }
@@ -86,7 +86,7 @@ egp_status egp_open_backends(egp_context *ctx, const egp_context_options *option
         }
     }
     if (ctx->status == EGP_OK && ctx->backend.info.memory == EGP_DEVICE) {
-        EGP_HOST_BACKEND(ctx, &(egp_context_options){0}, &ctx->host);
+        EGP_HOST_BACKEND(ctx, &(egp_context_options){}, &ctx->host);
     }
     return ctx->status;
 }

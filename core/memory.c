@@ -6,7 +6,7 @@ void *egp_allocate_from(egp_context *ctx, const egp_backend *backend, egp_memory
                         size_t bytes) {
     /* An operating system may promise more than there is, and kill the program later. */
     const bool can_fit = bytes <= backend->info.memory_bytes || memory != backend->info.memory;
-    void *data = can_fit ? backend->allocate(backend->state, memory, bytes) : NULL;
+    void *data = can_fit ? backend->allocate(backend->state, memory, bytes) : nullptr;
     if (!data) {
         egp_fail(ctx, EGP_NO_MEMORY, "out of memory: cannot allocate %.3g GB of %s memory",
                  (double)bytes / 1e9, memory == EGP_HOST ? "host" : "device");
@@ -28,7 +28,7 @@ egp_status egp_allocate(egp_context *ctx, egp_type type, int64_t rows, int64_t c
         const egp_memory memory = ctx->backend.info.memory;
         const size_t bytes = egp_bytes(type, egp_max(rows, 1), egp_max(cols, 1));
         const void *data =
-            egp_running(ctx) ? egp_allocate_from(ctx, &ctx->backend, memory, bytes) : NULL;
+            egp_running(ctx) ? egp_allocate_from(ctx, &ctx->backend, memory, bytes) : nullptr;
         *view = data ? egp_matrix(memory, type, rows, cols, data, egp_max(rows, 1)) : egp_none();
     }
     return egp_leave(ctx);
@@ -91,7 +91,7 @@ void egp_queue_transfer(egp_context *ctx, egp_view from, egp_view to) {
 static void *download(egp_context *ctx, egp_view a, bool waits) {
     const egp_view scratch = egp_host_scratch(ctx, a.type, a.rows, a.cols * a.batch);
     copy(ctx, a, egp_repeat(egp_columns(scratch, 0, a.cols), a.batch, a.cols), waits);
-    return egp_running(ctx) ? scratch.data : NULL;
+    return egp_running(ctx) ? scratch.data : nullptr;
 }
 
 void *egp_download(egp_context *ctx, egp_view a) {

@@ -5,8 +5,7 @@
 #include "dispatch.h"
 #include "view.h"
 
-#define OPERAND(view, rule, written, optional)                                                     \
-    { #view, &(view), EGP_##rule, written, optional }
+#define OPERAND(view, rule, written, optional) {#view, &(view), EGP_##rule, written, optional}
 #define IN(view, rule) OPERAND(view, rule, false, false)
 #define OUT(view, rule) OPERAND(view, rule, true, false)
 #define MAYBE_IN(view, rule) OPERAND(view, rule, false, true)

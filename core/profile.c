@@ -5,7 +5,7 @@
 enum { MOST_UNREAD_SPANS = 2048 };
 
 struct egp_span {
-    egp_timing *timing; /* NULL if it does not count */
+    egp_timing *timing; /* null if it does not count */
     size_t outer;       /* `innermost` when it was opened */
 };
 
@@ -42,11 +42,12 @@ void egp_reset_profile(egp_context *ctx, bool timed) {
 }
 
 const egp_timing *egp_stage_timing(const egp_context *ctx, int index) {
-    return ctx && index >= 0 && index < EGP_STAGE_COUNT ? &ctx->profile.stages[index] : NULL;
+    return ctx && index >= 0 && index < EGP_STAGE_COUNT ? &ctx->profile.stages[index] : nullptr;
 }
 
 const egp_timing *egp_operator_timing(const egp_context *ctx, int index) {
-    return ctx && index >= 0 && index < EGP_OPERATOR_COUNT ? &ctx->profile.operators[index] : NULL;
+    return ctx && index >= 0 && index < EGP_OPERATOR_COUNT ? &ctx->profile.operators[index]
+                                                           : nullptr;
 }
 
 static void add_timings(egp_timing *total, const egp_timing *part, int count, double share) {
@@ -95,7 +96,7 @@ void egp_open_span(egp_context *ctx, egp_timing *timing) {
         profile->capacity = capacity;
     }
     ctx->backend.stamp(ctx, 2 * profile->count);
-    profile->spans[profile->count++] = (struct egp_span){NULL, profile->innermost};
+    profile->spans[profile->count++] = (struct egp_span){nullptr, profile->innermost};
     profile->innermost = profile->count;
 }
 
@@ -110,7 +111,7 @@ void egp_close_span(egp_context *ctx, egp_timing *timing, bool counts) {
     }
     const size_t index = profile->innermost - 1;
     ctx->backend.stamp(ctx, 2 * index + 1);
-    profile->spans[index].timing = counts ? timing : NULL;
+    profile->spans[index].timing = counts ? timing : nullptr;
     profile->innermost = profile->spans[index].outer;
     if (profile->count - profile->innermost >= MOST_UNREAD_SPANS) {
         read_closed_spans(ctx);
@@ -120,7 +121,7 @@ void egp_close_span(egp_context *ctx, egp_timing *timing, bool counts) {
 static void end_stage(egp_context *ctx) {
     if (ctx->profile.stage) {
         egp_close_span(ctx, ctx->profile.stage, true);
-        ctx->profile.stage = NULL;
+        ctx->profile.stage = nullptr;
     }
 }
 

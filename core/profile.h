@@ -27,7 +27,7 @@ typedef enum egp_stage {
 typedef struct egp_profile {
     egp_timing stages[EGP_STAGE_COUNT], operators[EGP_OPERATOR_COUNT];
     bool timed;
-    egp_timing *stage;      /* the open one, or NULL */
+    egp_timing *stage;      /* the open one, or null */
     struct egp_span *spans; /* stamped but not yet read; span i owns slots 2i and 2i + 1 */
     size_t count, capacity;
     size_t innermost; /* one past the index of the innermost open span */

@@ -27,11 +27,11 @@ egp_status egp_replace_operators(egp_context *ctx, const egp_operators *replacem
 }
 
 const egp_operators *egp_builtin_operators(const egp_context *ctx) {
-    return ctx ? &ctx->backend.operators : NULL;
+    return ctx ? &ctx->backend.operators : nullptr;
 }
 
 void *egp_user_data(const egp_context *ctx) {
-    return ctx ? ctx->user_data : NULL;
+    return ctx ? ctx->user_data : nullptr;
 }
 
 egp_operator_set egp_replaced_operators(const egp_context *ctx) {
@@ -49,9 +49,9 @@ typedef struct plugin {
 typedef void any_function(void);
 
 static any_function *find_operator(plugin *p, void *module, const char *symbol) {
-    egp_plugin_entry (*describe)(void) = (egp_plugin_entry(*)(void))dlsym(module, symbol);
+    egp_plugin_entry (*describe)(void) = (egp_plugin_entry (*)(void))dlsym(module, symbol);
     if (!describe) {
-        return NULL;
+        return nullptr;
     }
     const egp_plugin_entry entry = describe();
     if (entry.version != EGP_PLUGIN_VERSION) {
@@ -68,7 +68,7 @@ static any_function *find_operator(plugin *p, void *module, const char *symbol) 
 }
 
 static plugin read_plugin(const char *path) {
-    plugin p = {0};
+    plugin p = {};
     char file[PATH_MAX + 3];
     /* Without a slash, dlopen would search the system's directories. */
     (void)snprintf(file, sizeof file, "%s%s", strchr(path, '/') ? "" : "./", path);
@@ -78,8 +78,7 @@ static plugin read_plugin(const char *path) {
         return p;
     }
 #define FIND(name)                                                                                 \
-    p.operators.name =                                                                             \
-        (__typeof__(&egp_##name))find_operator(&p, module, "egp_plugin_entry_" #name);
+    p.operators.name = (typeof(&egp_##name))find_operator(&p, module, "egp_plugin_entry_" #name);
     EGP_OPERATORS(FIND)
     if (!p.backend) {
         (void)snprintf(p.problem, sizeof p.problem, "it has no EGP_PLUGIN line");
@@ -89,10 +88,10 @@ static plugin read_plugin(const char *path) {
 
 const char *egp_plugin_backend(const char *path) {
     if (!path) {
-        return NULL;
+        return nullptr;
     }
     const plugin p = read_plugin(path);
-    return *p.problem ? NULL : p.backend;
+    return *p.problem ? nullptr : p.backend;
 }
 
 static void load(egp_context *ctx, const char *path) {
@@ -102,7 +101,7 @@ static void load(egp_context *ctx, const char *path) {
         egp_fail(ctx, EGP_INVALID_ARGUMENT, "cannot load the plug-in %s: %s", path, p.problem);
     } else if (strcmp(p.backend, device->backend) == 0 ||
                (strcmp(p.backend, "cpu") == 0 && device->memory == EGP_HOST)) {
-        egp_replace_operators(ctx, &p.operators, NULL);
+        egp_replace_operators(ctx, &p.operators, nullptr);
     } else {
         egp_fail(ctx, EGP_INVALID_ARGUMENT,
                  "the plug-in %s was built for the %s backend, not for %s", path, p.backend,

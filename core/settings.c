@@ -4,8 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define SETTING(name, least, most)                                                                 \
-    { #name, offsetof(egp_tuning, name), least, most }
+#define SETTING(name, least, most) {#name, offsetof(egp_tuning, name), least, most}
 
 static const struct setting {
     const char *name;
@@ -36,7 +35,7 @@ static const struct setting {
 enum { SETTING_COUNT = sizeof settings / sizeof *settings };
 
 const char *egp_setting_name(int index) {
-    return index >= 0 && index < SETTING_COUNT ? settings[index].name : NULL;
+    return index >= 0 && index < SETTING_COUNT ? settings[index].name : nullptr;
 }
 
 const egp_tuning *egp_current_tuning(const egp_context *ctx) {
@@ -50,7 +49,7 @@ static const struct setting *find(egp_context *ctx, const char *name) {
         }
     }
     egp_fail(ctx, EGP_INVALID_ARGUMENT, "there is no setting '%s'", name ? name : "(NULL)");
-    return NULL;
+    return nullptr;
 }
 
 static int64_t *field(egp_context *ctx, const struct setting *setting) {

@@ -2,6 +2,8 @@
 
 #include "context.h"
 
+#include <stdckdint.h>
+
 egp_view egp_host_matrix(egp_type type, int64_t rows, int64_t cols, const void *data, int64_t ld) {
     return egp_matrix(EGP_HOST, type, rows, cols, data, ld);
 }
@@ -18,13 +20,13 @@ egp_view egp_batch(egp_view first, int64_t count, int64_t stride) {
 }
 
 egp_view egp_none(void) {
-    return (egp_view){0};
+    return (egp_view){};
 }
 
 size_t egp_bytes(egp_type type, int64_t rows, int64_t cols) {
     size_t bytes;
-    const bool overflows = __builtin_mul_overflow(rows, cols, &bytes) ||
-                           __builtin_mul_overflow(bytes, egp_type_size(type), &bytes);
+    const bool overflows =
+        ckd_mul(&bytes, rows, cols) || ckd_mul(&bytes, bytes, egp_type_size(type));
     return overflows ? SIZE_MAX : bytes;
 }
 
@@ -66,7 +68,7 @@ static const char *fault_of(const egp_context *ctx, egp_view a) {
     if ((uintptr_t)a.data & (uintptr_t)(alignment - 1)) {
         return "has a data pointer that is not aligned for its type";
     }
-    return NULL;
+    return nullptr;
 }
 
 void egp_check_view(egp_context *ctx, const char *call, const char *name, egp_view a) {

@@ -107,16 +107,16 @@ size_t egp_bytes(egp_type type, int64_t rows, int64_t cols);
 /* Whether the address ranges of two single matrices meet. */
 bool egp_overlap(egp_view a, egp_view b);
 const char *egp_type_name(egp_type type);
-/* Fails the call unless the view's fields make sense; its data may be NULL only while sizing. */
+/* Fails the call unless the view's fields make sense; its data may be null only while sizing. */
 void egp_check_view(egp_context *ctx, const char *call, const char *name, egp_view a);
 /* The same for a caller's argument, which must also be one matrix, of that type, where it says. */
 void egp_check_argument(egp_context *ctx, const char *call, const char *name, egp_view a,
                         egp_type type);
 
-/* Fails the call and returns NULL if there is no memory. */
+/* Fails the call and returns null if there is no memory. */
 void *egp_allocate_from(egp_context *ctx, const egp_backend *backend, egp_memory memory,
                         size_t bytes);
-/* A packed host copy in scratch; NULL unless the context is running. */
+/* A packed host copy in scratch; null unless the context is running. */
 void *egp_download(egp_context *ctx, egp_view a);
 /* These do not wait: they are complete after a later download on the same queue, or
  * egp_synchronize. Host memory must be scratch, unless both sides are on the host. */

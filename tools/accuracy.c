@@ -51,8 +51,7 @@ static double column_norm(egp_view a, int64_t j) {
 static int exponent_of(egp_view a, egp_triangle triangle) {
     double largest = 0;
 #pragma omp parallel for schedule(static, 1)                                                       \
-    reduction(max                                                                                  \
-              : largest) if (a.rows * a.cols > PARALLEL_FROM)
+    reduction(max : largest) if (a.rows * a.cols > PARALLEL_FROM)
     for (int64_t j = 0; j < a.cols; j++) {
         int64_t end = triangle == EGP_LOWER ? a.rows : j + 1;
         for (int64_t i = triangle == EGP_LOWER ? j : 0; i < end; i++) {
@@ -118,7 +117,7 @@ static void load(meter *m, pencil input) {
     }
     m->exponent_w = (m->problem == EGP_AX_LBX ? exponent_b : -exponent_b) - exponent_a;
     m->scale_x = ldexp(1, (m->problem == EGP_BAX_LX ? -exponent_b : exponent_b) / 2);
-    upload(m, m->given_x, NULL, m->scale_x, m->x);
+    upload(m, m->given_x, nullptr, m->scale_x, m->x);
 }
 
 /* The worst residual of left = λ right, whose columns belong to the pairs from `first` on. */
@@ -164,7 +163,7 @@ static double orthogonality(meter *m) {
     egp_view y = m->b.batch ? m->y : m->x;
     if (m->problem == EGP_BAX_LX) {
         /* Xᴴ B⁻¹ X = (L⁻¹ X)ᴴ (L⁻¹ X) */
-        TRY(m, egp_cholesky(m->ctx, m->b, NULL));
+        TRY(m, egp_cholesky(m->ctx, m->b, nullptr));
         TRY(m, egp_trsm(m->ctx, EGP_LEFT, EGP_PLAIN, m->b, m->x));
         y = m->x;
     }
@@ -206,7 +205,7 @@ egp_status measure_accuracy(egp_context *ctx, pencil input, egp_view w, egp_view
     egp_type type = double_type(input.a.type);
     int64_t width = smaller(PANEL_WIDTH, n + 1); /* power iteration needs two columns */
     for (int slot = 0; slot < 2; slot++) {
-        m.host[slot] = egp_host_matrix(type, n, width, NULL, n);
+        m.host[slot] = egp_host_matrix(type, n, width, nullptr, n);
         m.host[slot].data = calloc((size_t)(n * width), (size_t)egp_type_size(type));
         TRY(&m, m.host[slot].data ? EGP_OK : EGP_NO_MEMORY);
     }

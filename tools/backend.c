@@ -24,7 +24,7 @@ void apply_choice(egp_context *ctx, const backend_choice *choice) {
 
 egp_context *open_backend(const backend_choice *choice, bool gpu_repaid) {
     egp_context_options options = chosen_options(choice, gpu_repaid);
-    egp_context *ctx = NULL;
+    egp_context *ctx = nullptr;
     egp_status status = egp_create(&ctx, &options);
     require(ctx, status);
     apply_choice(ctx, choice);
@@ -32,7 +32,8 @@ egp_context *open_backend(const backend_choice *choice, bool gpu_repaid) {
 }
 
 void use_plugin(egp_context *ctx, const char *plugin) {
-    require(ctx, plugin ? egp_load_plugin(ctx, plugin) : egp_replace_operators(ctx, NULL, NULL));
+    require(ctx,
+            plugin ? egp_load_plugin(ctx, plugin) : egp_replace_operators(ctx, nullptr, nullptr));
 }
 
 void report_backend(const egp_context *ctx, const backend_choice *choice) {

@@ -19,7 +19,8 @@ int compare_command(int argc, char **argv);
 int info_command(int argc, char **argv);
 
 /* Prints the message and ends the program, through the handlers of at_quick_exit. */
-_Noreturn void fail(int exit_status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[noreturn, gnu::format(printf, 2, 3)]]
+void fail(int exit_status, const char *format, ...);
 /* If set, it takes the place of all that. */
 extern void (*fail_instead)(int exit_status, const char *message);
 int exit_status_of(egp_status status);
@@ -31,7 +32,7 @@ void require(const egp_context *ctx, egp_status status);
 void flush_output(void);
 double wall_seconds(void);
 
-/* A symbol of libeigenport_NAME.so; NULL if there is no such module. */
+/* A symbol of libeigenport_NAME.so; null if there is no such module. */
 const void *load_module(const char *name, const char *symbol);
 /* How many ranks an MPI launcher has started on this command; 1 without one. */
 int launched_ranks(void);
@@ -72,7 +73,7 @@ enum { MAX_TUNINGS = 32 };
 typedef struct backend_choice {
     egp_context_options options;
     bool device_named;
-    const char *plugin; /* its path, or NULL */
+    const char *plugin; /* its path, or null */
     int tuning_count;
     struct {
         const char *name;
@@ -99,15 +100,15 @@ enum {
 
 // clang-format off
 #define BACKEND_OPTIONS                                   \
-    {"backend", required_argument, NULL, OPTION_BACKEND}, \
-    {"device", required_argument, NULL, OPTION_DEVICE},   \
-    {"portable", no_argument, NULL, OPTION_PORTABLE},     \
-    {"plugin", required_argument, NULL, OPTION_PLUGIN},   \
-    {"tune", required_argument, NULL, OPTION_TUNE}
+    {"backend", required_argument, nullptr, OPTION_BACKEND}, \
+    {"device", required_argument, nullptr, OPTION_DEVICE},   \
+    {"portable", no_argument, nullptr, OPTION_PORTABLE},     \
+    {"plugin", required_argument, nullptr, OPTION_PLUGIN},   \
+    {"tune", required_argument, nullptr, OPTION_TUNE}
 
 #define RUN_OPTIONS                                           \
-    {"precision", required_argument, NULL, OPTION_PRECISION}, \
-    {"profile", no_argument, NULL, OPTION_PROFILE},           \
+    {"precision", required_argument, nullptr, OPTION_PRECISION}, \
+    {"profile", no_argument, nullptr, OPTION_PROFILE},           \
     BACKEND_OPTIONS
 // clang-format on
 
@@ -136,7 +137,7 @@ egp_context *open_backend(const backend_choice *choice, bool gpu_repaid);
 /* Its two parts. */
 egp_context_options chosen_options(const backend_choice *choice, bool gpu_repaid);
 void apply_choice(egp_context *ctx, const backend_choice *choice);
-/* NULL restores the built-in operators, so that a plug-in does not judge its own results. */
+/* null restores the built-in operators, so that a plug-in does not judge its own results. */
 void use_plugin(egp_context *ctx, const char *plugin);
 /* Ends a report's line with " on BACKEND (DEVICE)". */
 void report_backend(const egp_context *ctx, const backend_choice *choice);

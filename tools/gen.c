@@ -58,12 +58,12 @@ static void require_uses(const request *r) {
 
 static request parse_request(int argc, char **argv) {
     static const struct option options[] = {
-        {"n", required_argument, NULL, 'n'},     {"type", required_argument, NULL, 't'},
-        {"seed", required_argument, NULL, 's'},  {"bandwidth", required_argument, NULL, 'w'},
-        {"rhs", required_argument, NULL, 'b'},   {"constant", no_argument, NULL, 'c'},
-        {"unsymmetric", no_argument, NULL, 'y'}, {"unstructured", no_argument, NULL, 'u'},
-        {"lumped", no_argument, NULL, 'l'},      {"free", no_argument, NULL, 'f'},
-        {"help", no_argument, NULL, 'h'},        {0}};
+        {"n", required_argument, nullptr, 'n'},     {"type", required_argument, nullptr, 't'},
+        {"seed", required_argument, nullptr, 's'},  {"bandwidth", required_argument, nullptr, 'w'},
+        {"rhs", required_argument, nullptr, 'b'},   {"constant", no_argument, nullptr, 'c'},
+        {"unsymmetric", no_argument, nullptr, 'y'}, {"unstructured", no_argument, nullptr, 'u'},
+        {"lumped", no_argument, nullptr, 'l'},      {"free", no_argument, nullptr, 'f'},
+        {"help", no_argument, nullptr, 'h'},        {}};
     request r = {.n = -1, .bandwidth = -1, .recipe = {.type = EGP_F64, .seed = DEFAULT_SEED}};
     for (int option; (option = next_option(argc, argv, options, help)) != -1;) {
         if (option == 'n') {
@@ -93,7 +93,7 @@ static request parse_request(int argc, char **argv) {
     r.b_path = argv[optind + 2];
     r.recipe.kind = (sparse_kind)larger(r.kind - FIRST_SPARSE_KIND, 0);
     r.recipe.edge = r.n;
-    r.recipe.with_mass = r.b_path != NULL;
+    r.recipe.with_mass = r.b_path != nullptr;
     require_uses(&r);
     return r;
 }
@@ -120,7 +120,7 @@ static void write_problem(const request *r, output *a, output *m) {
     if (is_npy_output(a) || (m && is_npy_output(m))) {
         fail(EXIT_BAD_INPUT, "the name of a sparse matrix must end in .mtx or .mtx.gz");
     }
-    output *b = r->rhs_path ? begin_matrix_output(r->rhs_path) : NULL;
+    output *b = r->rhs_path ? begin_matrix_output(r->rhs_path) : nullptr;
     sparse_problem p = generate_problem(r->recipe);
     write_coordinates(a, p.a, is_symmetric(r->recipe));
     if (m) {
@@ -135,7 +135,7 @@ static void write_problem(const request *r, output *a, output *m) {
 int gen_command(int argc, char **argv) {
     request r = parse_request(argc, argv);
     output *a = begin_matrix_output(r.a_path);
-    output *b = r.b_path ? begin_matrix_output(r.b_path) : NULL;
+    output *b = r.b_path ? begin_matrix_output(r.b_path) : nullptr;
     (r.kind < FIRST_SPARSE_KIND ? write_pencil : write_problem)(&r, a, b);
     commit_outputs();
     return EXIT_SUCCESS;

@@ -23,7 +23,7 @@ static bool print_backend(const char *name) {
     printf("\n%s\n", name);
     bool usable = false;
     for (int device = 0, count = 1; device < count; device++) {
-        egp_context *ctx = NULL;
+        egp_context *ctx = nullptr;
         egp_status status =
             egp_create(&ctx, &(egp_context_options){.backend = name, .device = device});
         if (status == EGP_OK) {
@@ -45,8 +45,8 @@ static bool print_backend(const char *name) {
 
 int info_command(int argc, char **argv) {
     static const struct option options[] = {
-        {"backend", required_argument, NULL, 'b'}, {"help", no_argument, NULL, 'h'}, {0}};
-    const char *only = NULL;
+        {"backend", required_argument, nullptr, 'b'}, {"help", no_argument, nullptr, 'h'}, {}};
+    const char *only = nullptr;
     while (next_option(argc, argv, options, help) != -1) {
         only = optarg;
     }

@@ -37,7 +37,7 @@ static int run(int argc, char **argv) {
         return EXIT_SUCCESS;
     }
     if (strcmp(word, "help") == 0 && argc > 1 && strcmp(argv[1], "help") != 0) {
-        return run(2, (char *[]){argv[1], "--help", NULL});
+        return run(2, (char *[]){argv[1], "--help", nullptr});
     }
     if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
         print_usage(stdout);

@@ -11,7 +11,7 @@
 #include <sys/sysinfo.h>
 
 void require_memory(double bytes, const char *purpose) {
-    struct sysinfo machine = {0};
+    struct sysinfo machine = {};
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
     sysinfo(&machine);
     getrlimit(RLIMIT_AS, &limit);

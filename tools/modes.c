@@ -31,15 +31,15 @@ typedef struct request {
 } request;
 
 static request parse_request(int argc, char **argv) {
-    static const struct option options[] = {{"lowest", required_argument, NULL, 'l'},
-                                            {"vectors", required_argument, NULL, 'x'},
-                                            {"tol", required_argument, NULL, 't'},
-                                            {"max-iterations", required_argument, NULL, 'i'},
-                                            {"precond", required_argument, NULL, 'c'},
-                                            {"history", required_argument, NULL, 'H'},
-                                            {"help", no_argument, NULL, 'h'},
+    static const struct option options[] = {{"lowest", required_argument, nullptr, 'l'},
+                                            {"vectors", required_argument, nullptr, 'x'},
+                                            {"tol", required_argument, nullptr, 't'},
+                                            {"max-iterations", required_argument, nullptr, 'i'},
+                                            {"precond", required_argument, nullptr, 'c'},
+                                            {"history", required_argument, nullptr, 'H'},
+                                            {"help", no_argument, nullptr, 'h'},
                                             RUN_OPTIONS,
-                                            {0}};
+                                            {}};
     request r = {.run.precision = FROM_FILES};
     for (int option; (option = next_option(argc, argv, options, help)) != -1;) {
         switch (option) {
@@ -100,7 +100,7 @@ static void solve_and_report(const request *r, egp_csr k, const egp_csr *m, outp
     egp_modes_options options = r->modes;
     options.monitor = watcher.monitor;
     options.monitor_data = &watcher;
-    egp_modes_result result = {0};
+    egp_modes_result result = {};
 
     egp_reset_profile(ctx, r->run.profile);
     double start = wall_seconds();
@@ -123,9 +123,9 @@ static void solve_and_report(const request *r, egp_csr k, const egp_csr *m, outp
 int modes_command(int argc, char **argv) {
     request r = parse_request(argc, argv);
     int count = argc - optind;
-    output *vectors = r.vectors_path ? begin_output(r.vectors_path) : NULL;
-    output *history = r.history_path ? begin_output(r.history_path) : NULL;
-    matrix_file files[2] = {0};
+    output *vectors = r.vectors_path ? begin_output(r.vectors_path) : nullptr;
+    output *history = r.history_path ? begin_output(r.history_path) : nullptr;
+    matrix_file files[2] = {};
     for (int i = 0; i < count; i++) {
         const char *path = argv[optind + i];
         protect_input(path);
@@ -146,9 +146,9 @@ int modes_command(int argc, char **argv) {
 
     double start = wall_seconds();
     egp_csr k = read_sparse(&files[0], "K", type);
-    egp_csr m = count == 2 ? read_sparse(&files[1], "M", type) : (egp_csr){0};
+    egp_csr m = count == 2 ? read_sparse(&files[1], "M", type) : (egp_csr){};
     report_reading(&r.run, start);
-    solve_and_report(&r, k, count == 2 ? &m : NULL, vectors, history);
+    solve_and_report(&r, k, count == 2 ? &m : nullptr, vectors, history);
     free_csr(k);
     free_csr(m);
     return EXIT_SUCCESS;

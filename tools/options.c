@@ -12,7 +12,7 @@
 #include <string.h>
 
 int next_option(int argc, char **argv, const struct option *options, const char *help) {
-    int option = getopt_long(argc, argv, "h", options, NULL);
+    int option = getopt_long(argc, argv, "h", options, nullptr);
     if (option == '?') {
         fail(EXIT_BAD_INPUT, "see '%s --help'", argv[0]);
     }
@@ -25,7 +25,7 @@ int next_option(int argc, char **argv, const struct option *options, const char 
 }
 
 int64_t parse_integer(const char *option, const char *text, int64_t least, int64_t most) {
-    char *end = NULL;
+    char *end = nullptr;
     errno = 0;
     int64_t value = strtoll(text, &end, 10);
     if (errno || end == text || *end || value < least || value > most) {
@@ -104,7 +104,7 @@ egp_type working_type(precision wanted, egp_type a, egp_type b) {
 void take_backend_option(backend_choice *choice, int option, char *argument) {
     switch (option) {
     case OPTION_BACKEND:
-        choice->options.backend = strcmp(argument, "auto") == 0 ? NULL : argument;
+        choice->options.backend = strcmp(argument, "auto") == 0 ? nullptr : argument;
         break;
     case OPTION_DEVICE:
         choice->options.device = (int)parse_integer("--device", argument, 0, INT_MAX);

@@ -3,7 +3,7 @@
 static json_t *capture(const egp_context *ctx,
                        const egp_timing *(*timing)(const egp_context *, int)) {
     json_t *rows = json_array();
-    const egp_timing *t = NULL;
+    const egp_timing *t = nullptr;
     for (int i = 0; (t = timing(ctx, i)); i++) {
         if (t->calls > 0) {
             json_array_append_new(

@@ -91,24 +91,24 @@ static void require_uses(egp_plan_options plan) {
 }
 
 static request parse_request(int argc, char **argv) {
-    static const struct option options[] = {{"output", required_argument, NULL, 'o'},
-                                            {"method", required_argument, NULL, 'm'},
-                                            {"precond", required_argument, NULL, 'c'},
-                                            {"tol", required_argument, NULL, 't'},
-                                            {"max-iterations", required_argument, NULL, 'i'},
-                                            {"guess", required_argument, NULL, 'g'},
-                                            {"restart", required_argument, NULL, 'r'},
-                                            {"damping", required_argument, NULL, 'w'},
-                                            {"fill-level", required_argument, NULL, 'k'},
-                                            {"drop-tol", required_argument, NULL, 'd'},
-                                            {"row-fill", required_argument, NULL, 'f'},
-                                            {"subdomains", required_argument, NULL, 's'},
-                                            {"overlap", required_argument, NULL, 'v'},
-                                            {"unconsolidated", no_argument, NULL, 'u'},
-                                            {"history", required_argument, NULL, 'H'},
-                                            {"help", no_argument, NULL, 'h'},
+    static const struct option options[] = {{"output", required_argument, nullptr, 'o'},
+                                            {"method", required_argument, nullptr, 'm'},
+                                            {"precond", required_argument, nullptr, 'c'},
+                                            {"tol", required_argument, nullptr, 't'},
+                                            {"max-iterations", required_argument, nullptr, 'i'},
+                                            {"guess", required_argument, nullptr, 'g'},
+                                            {"restart", required_argument, nullptr, 'r'},
+                                            {"damping", required_argument, nullptr, 'w'},
+                                            {"fill-level", required_argument, nullptr, 'k'},
+                                            {"drop-tol", required_argument, nullptr, 'd'},
+                                            {"row-fill", required_argument, nullptr, 'f'},
+                                            {"subdomains", required_argument, nullptr, 's'},
+                                            {"overlap", required_argument, nullptr, 'v'},
+                                            {"unconsolidated", no_argument, nullptr, 'u'},
+                                            {"history", required_argument, nullptr, 'H'},
+                                            {"help", no_argument, nullptr, 'h'},
                                             RUN_OPTIONS,
-                                            {0}};
+                                            {}};
     request r = {.run.precision = FROM_FILES};
     for (int option; (option = next_option(argc, argv, options, help)) != -1;) {
         switch (option) {
@@ -248,9 +248,9 @@ static void solve_and_report(const request *r, linear_system s, output *solution
     egp_solve_result *results = new_array(s.b.cols, sizeof *results);
     progress watcher = begin_progress(history);
     egp_solve_options options = r->solve;
-    options.monitor = s.b.cols == 1 ? watcher.monitor : NULL;
+    options.monitor = s.b.cols == 1 ? watcher.monitor : nullptr;
     options.monitor_data = &watcher;
-    egp_plan *plan = NULL;
+    egp_plan *plan = nullptr;
 
     egp_reset_profile(ctx, r->run.profile);
     double start = wall_seconds();
@@ -282,11 +282,11 @@ static void solve_and_report(const request *r, linear_system s, output *solution
 
 int solve_command(int argc, char **argv) {
     request r = parse_request(argc, argv);
-    output *history = r.history_path ? begin_output(r.history_path) : NULL;
+    output *history = r.history_path ? begin_output(r.history_path) : nullptr;
     if (r.guess_path) {
         protect_input(r.guess_path); /* from the history: the solution may replace it */
     }
-    output *solution = r.output_path ? begin_matrix_output(r.output_path) : NULL;
+    output *solution = r.output_path ? begin_matrix_output(r.output_path) : nullptr;
     double start = wall_seconds();
     linear_system s = read_system(&r);
     report_reading(&r.run, start);

@@ -23,7 +23,7 @@ INLINE void count_above(const tridiagonal *t, int chains, const vec x[CHAINS], i
     vec minor[CHAINS], before[CHAINS];
     bits changes[CHAINS];
     UNROLLED for (int c = 0; c < chains; c++) {
-        minor[c] = (vec){0} + 1, before[c] = (vec){0}, changes[c] = (bits){0};
+        minor[c] = (vec){} + 1, before[c] = (vec){}, changes[c] = (bits){};
     }
     for (int64_t first = 0; first < t->n; first += RUN) {
         UNROLLED for (int c = 0; c < chains; c++) {
@@ -50,12 +50,12 @@ INLINE void count_above(const tridiagonal *t, int chains, const vec x[CHAINS], i
 INLINE void bisect(const tridiagonal *t, int chains, int64_t first, double *values) {
     vec high[CHAINS], middle[CHAINS];
     UNROLLED for (int c = 0; c < chains; c++) {
-        high[c] = (vec){0} + 1;
+        high[c] = (vec){} + 1;
     }
     double step = 2;
     while (SMALLER * step >= t->epsilon) {
         step /= 2;
-        ivec above[CHAINS], unsettled = {0};
+        ivec above[CHAINS], unsettled = {};
         UNROLLED for (int c = 0; c < chains; c++) {
             middle[c] = high[c] - step;
         }

@@ -18,7 +18,7 @@ enum { VECTORS = B / LANES, LD = CHASE_ROWS - 1 };
 
 /* Replaces x by beta e₀, and gives its householder vector. */
 INLINE void annihilate(scalar *x, band_vector *v) {
-    inner tail = {0};
+    inner tail = {};
     EACH_VECTOR(q, 0) {
         v->vectors[q] = q == 0 ? after_lane(0, load(x)) : load(x + q * LANES);
         tail.re += v->vectors[q] * v->vectors[q];
@@ -26,7 +26,7 @@ INLINE void annihilate(scalar *x, band_vector *v) {
     const reflector h = reflector_of(x[0], (real)total(tail));
     EACH_VECTOR(q, 0) {
         v->vectors[q] *= (real)(1 / h.divisor);
-        store(x + q * LANES, (vec){0});
+        store(x + q * LANES, (vec){});
     }
     x[0] = h.beta;
     v->vectors[0] += IS_COMPLEX ? (vec){(real)h.head, imaginary(h.head)} : (vec){(real)h.head};
@@ -36,7 +36,7 @@ INLINE void annihilate(scalar *x, band_vector *v) {
 static void move_bulge(scalar *restrict e, const band_vector *restrict g, band_vector *restrict v) {
     vec eg[VECTORS], turned[VECTORS];
     EACH_VECTOR(q, 0) {
-        eg[q] = turned[q] = (vec){0};
+        eg[q] = turned[q] = (vec){};
     }
     for (int64_t j = 0; j < B; j++) {
         EACH_VECTOR(q, 0) {
@@ -51,14 +51,14 @@ static void move_bulge(scalar *restrict e, const band_vector *restrict g, band_v
     annihilate(e, v);
 
     /* H E G = E − (E g) gᴴ − v zᴴ, where z = Eᴴ v − g (E g)ᴴ v */
-    inner sum = {0};
+    inner sum = {};
     EACH_VECTOR(q, 0) {
         sum = plus_inner(sum, eg[q], v->vectors[q]);
     }
     const scalar overlap = total(sum);
     scalar z[B];
     for (int64_t j = 1; j < B; j++) {
-        sum = (inner){0};
+        sum = (inner){};
         EACH_VECTOR(q, 0) {
             sum = plus_inner(sum, load(e + j * LD + q * LANES), v->vectors[q]);
         }
@@ -79,12 +79,12 @@ static void reflect_both_sides(scalar *restrict d, const band_vector *restrict v
     vec w[VECTORS];
     band_vector rest;
     EACH_VECTOR(q, 0) {
-        w[q] = (vec){0};
+        w[q] = (vec){};
     }
     EACH_VECTOR(first, 0) {
         for (int lane = 0; lane < LANES; lane++) {
             const int64_t j = first * LANES + lane;
-            inner sum = {0};
+            inner sum = {};
             EACH_VECTOR(q, first) {
                 const vec whole = load(d + j * LD + q * LANES);
                 const vec x = q == first ? after_lane(lane, whole) : whole;
@@ -94,7 +94,7 @@ static void reflect_both_sides(scalar *restrict d, const band_vector *restrict v
             rest.entries[j] = total(sum) + (real)d[j * LD + j] * v->entries[j];
         }
     }
-    inner form = {0};
+    inner form = {};
     EACH_VECTOR(q, 0) {
         w[q] += rest.vectors[q];
         form.re += w[q] * v->vectors[q];
@@ -119,7 +119,7 @@ static void reflect_both_sides(scalar *restrict d, const band_vector *restrict v
  * bits do not depend on who does what. ---- */
 
 typedef struct counter {
-    _Alignas(CACHE_LINE) atomic_int value;
+    alignas(CACHE_LINE) atomic_int value;
 } counter;
 
 typedef struct pipeline {

@@ -26,7 +26,7 @@ typedef struct workspace {
     strip_row window[WINDOW];
 } workspace;
 
-_Static_assert(sizeof(workspace) <= THREAD_BYTES, "no room");
+static_assert(sizeof(workspace) <= THREAD_BYTES, "no room");
 
 static void gather_reflectors(egp_view a, int64_t s, int64_t top, fused *f) {
     for (int64_t j = 0; j < FUSED; j++) {
@@ -41,7 +41,7 @@ static void gather_reflectors(egp_view a, int64_t s, int64_t top, fused *f) {
 static void relate_reflectors(fused *f) {
     for (int64_t j = 1; j < FUSED; j++) {
         for (int64_t i = 0; i < j; i++) {
-            inner sum = {0};
+            inner sum = {};
             for (int64_t row = 0; row < B; row += LANES) {
                 const vec shifted = load_lanes(f->v[i].entries + row + j - i, 0, B - (j - i) - row);
                 sum = plus_inner(sum, shifted, f->v[j].vectors[row / LANES]);
@@ -86,11 +86,10 @@ INLINE void visit_rows(bool updating, const fused *f, strip_row w[FUSED], strip_
 }
 
 /* X = H₀ H₁ H₂ H₃ X */
-__attribute__((noinline)) static void apply_fused(const fused *restrict f,
-                                                  strip_row *restrict rows) {
+[[gnu::noinline]] static void apply_fused(const fused *restrict f, strip_row *restrict rows) {
     strip_row w[FUSED];
     UNROLLED for (int i = 0; i < FUSED * STRIP_VECTORS; i++) {
-        w[i / STRIP_VECTORS][i % STRIP_VECTORS] = (vec){0};
+        w[i / STRIP_VECTORS][i % STRIP_VECTORS] = (vec){};
     }
     visit_rows(false, f, w, rows);
     UNROLLED for (int j = FUSED - 1; j > 0; j--) {

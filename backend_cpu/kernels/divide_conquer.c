@@ -1,9 +1,8 @@
 /* Parallel loops around the shared arithmetic in core/scalar. No result depends on the threads. */
 #include "merging.h"
 
-egp_status KERNEL(deflate)(egp_context *ctx, int64_t width, egp_view d, egp_view e, egp_view top,
+egp_status KERNEL(deflate)(egp_context *, int64_t width, egp_view d, egp_view e, egp_view top,
                            egp_view bottom, egp_view merge, egp_view info) {
-    (void)ctx;
     for (int64_t start = 0; start < d.rows; start += 2 * width) {
         const egp_merge m = pair_at(merge, width, start);
         const double coupling = egp_merge_coupling(&m, e.data);
@@ -57,9 +56,8 @@ static void form_vectors(int64_t width, egp_view merge, int64_t first, egp_view 
     }
 }
 
-egp_status KERNEL(merge_vectors)(egp_context *ctx, int64_t width, egp_view merge, int64_t first,
+egp_status KERNEL(merge_vectors)(egp_context *, int64_t width, egp_view merge, int64_t first,
                                  egp_view u) {
-    (void)ctx;
     ON_THREADS(threads_if(u.rows * u.cols >= (int64_t)2 * POLE_PAIRS_FOR_THREADS),
                form_vectors(width, merge, first, u, rank, ranks))
     return EGP_OK;

@@ -69,8 +69,7 @@ static void combine_columns(const operands *op, int64_t left, int64_t end) {
     }
 }
 
-static egp_status axpby(egp_context *ctx, double alpha, egp_view a, double beta, egp_view b) {
-    (void)ctx;
+static egp_status axpby(egp_context *, double alpha, egp_view a, double beta, egp_view b) {
     return on_entries(combine_columns, &(operands){a, b, .alpha = alpha, .beta = beta});
 }
 
@@ -95,7 +94,7 @@ void KERNEL(transpose)(bool conjugated, bool padded, int64_t rows, int64_t cols,
             }
             vec edge[LANES];
             for (int c = 0; c < LANES; c++) {
-                edge[c] = c < width ? load_lanes(source + c * from_ld, 0, rows - i) : (vec){0};
+                edge[c] = c < width ? load_lanes(source + c * from_ld, 0, rows - i) : (vec){};
             }
             transpose(edge);
             for (int c = 0; c < at_most(rows - i, LANES); c++) {
@@ -112,8 +111,7 @@ static void adjoint_columns(const operands *op, int64_t left, int64_t end) {
      &AT(op->to, 0, left), op->to.ld);
 }
 
-static egp_status adjoint(egp_context *ctx, egp_view a, egp_view b) {
-    (void)ctx;
+static egp_status adjoint(egp_context *, egp_view a, egp_view b) {
     return on_columns(adjoint_columns, b, &(operands){.from = a, .to = b});
 }
 
@@ -126,8 +124,7 @@ static void clear_columns(const operands *op, int64_t left, int64_t end) {
     }
 }
 
-static egp_status clear_upper(egp_context *ctx, double diagonal, egp_view a) {
-    (void)ctx;
+static egp_status clear_upper(egp_context *, double diagonal, egp_view a) {
     return on_columns(clear_columns, a, &(operands){.to = a, .alpha = diagonal});
 }
 
@@ -160,14 +157,13 @@ static void mirror_columns(const operands *op, int64_t left, int64_t end) {
     }
 }
 
-static egp_status mirror(egp_context *ctx, egp_triangle triangle, double alpha, egp_view a,
+static egp_status mirror(egp_context *, egp_triangle triangle, double alpha, egp_view a,
                          egp_view c) {
-    (void)ctx;
     return on_columns(mirror_columns, c, &(operands){a, c, .alpha = alpha, .triangle = triangle});
 }
 
 static void bound_columns(const operands *op, int64_t left, int64_t end) {
-    const ivec magnitude = ~(ivec)(-(vec){0});
+    const ivec magnitude = ~(ivec)(-(vec){});
     for (int64_t j = left; j < end; j++) {
         const span rows = off_diagonal(op, j, j + 1);
         ivec most = (ivec)(vec){(real)AT(op->from, j, j)} & magnitude;
@@ -185,8 +181,7 @@ static void bound_columns(const operands *op, int64_t left, int64_t end) {
     }
 }
 
-static egp_status column_max(egp_context *ctx, egp_triangle triangle, egp_view a, egp_view max) {
-    (void)ctx;
+static egp_status column_max(egp_context *, egp_triangle triangle, egp_view a, egp_view max) {
     return on_columns(bound_columns, a, &(operands){a, max, .triangle = triangle});
 }
 
@@ -205,8 +200,7 @@ static void turn_columns(const operands *op, int64_t left, int64_t end) {
     }
 }
 
-static egp_status apply_phase(egp_context *ctx, egp_view phase, egp_view z, egp_view x) {
-    (void)ctx;
+static egp_status apply_phase(egp_context *, egp_view phase, egp_view z, egp_view x) {
     return on_entries(turn_columns, &(operands){z, x, .extra = phase});
 }
 

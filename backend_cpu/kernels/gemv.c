@@ -11,7 +11,7 @@ void KERNEL(add_inner_products)(real alpha, egp_view a, const scalar *x, scalar 
         }
         for (int64_t top = 0; top < a.rows; top += RUN) {
             const int64_t end = at_most(top + RUN, a.rows);
-            inner sums[AT_ONCE] = {0};
+            inner sums[AT_ONCE] = {};
             int64_t i = top;
             for (; i + LANES <= end; i += LANES) {
                 UNROLLED for (int c = 0; c < AT_ONCE; c++) {

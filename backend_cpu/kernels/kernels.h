@@ -6,7 +6,7 @@
 
 /* This build's and type's copy of a symbol. */
 #define KERNEL(name) TYPED(PASTE(egp_##name, _, BUILD))
-#define DECLARE_KERNEL(name) __typeof__(egp_##name) KERNEL(name)
+#define DECLARE_KERNEL(name) typeof(egp_##name) KERNEL(name)
 
 DECLARE_KERNEL(gemv);
 DECLARE_KERNEL(gemm);
@@ -38,7 +38,7 @@ enum {
 /* Some threads, with THREAD_BYTES of scratch each. */
 typedef struct team {
     int size;
-    char *scratch; /* NULL if there was no memory */
+    char *scratch; /* null if there was no memory */
 } team;
 
 static inline team new_team(egp_context *ctx, int size) {

@@ -59,9 +59,7 @@ static void solve_some(egp_view d, egp_view e, egp_view q, egp_view info, span o
     }
 }
 
-egp_status KERNEL(solve_leaves)(egp_context *ctx, egp_view d, egp_view e, egp_view q,
-                                egp_view info) {
-    (void)ctx;
+egp_status KERNEL(solve_leaves)(egp_context *, egp_view d, egp_view e, egp_view q, egp_view info) {
     ON_THREADS(threads_if(d.rows >= LEAF_ROWS_FOR_THREADS),
                solve_some(d, e, q, info, share(d.rows, LANES * q.rows, rank, ranks)))
     return EGP_OK;

@@ -12,7 +12,7 @@ enum {
     PACKED = PACKED_BYTES / sizeof(scalar)
 };
 
-_Static_assert(PACKED_BYTES + sizeof(scalar) * DEPTH * PRODUCT_CHUNK <= THREAD_BYTES, "no room");
+static_assert(PACKED_BYTES + sizeof(scalar) * DEPTH * PRODUCT_CHUNK <= THREAD_BYTES, "no room");
 
 typedef struct product {
     egp_trans trans_a, trans_b;
@@ -148,7 +148,7 @@ INLINE void update_tile(int vectors, const tile *t) {
     vec sums[REAL_COLUMNS][TILE_VECTORS];
     UNROLLED for (int j = 0; j < REAL_COLUMNS; j++) {
         UNROLLED for (int v = 0; v < vectors; v++) {
-            sums[j][v] = (vec){0};
+            sums[j][v] = (vec){};
         }
     }
     const real *b = (const real *)t->b;
@@ -190,7 +190,7 @@ INLINE void update_tile(int vectors, const tile *t) {
     }
 }
 
-__attribute__((noinline)) static void multiply_tile(const tile *t) {
+[[gnu::noinline]] static void multiply_tile(const tile *t) {
     if (t->rows > (int64_t)2 * LANES) {
         update_tile(3, t);
     } else if (t->rows > LANES) {

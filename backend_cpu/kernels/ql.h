@@ -63,7 +63,7 @@ INLINE void orient(const tridiagonals *t, real least) {
         const ivec turned = magnitudes(bottom) < magnitudes(tops[j]);
         const vec source = choose(turned, starts[j] + end - (real)j, ZERO + (real)j);
         vec distance = source;
-        ivec diagonal = {0}, above = {0};
+        ivec diagonal = {}, above = {};
         for (int64_t i = 0; i < n; i++, distance -= 1) {
             diagonal |= (distance == 0) & (ivec)d[i];
             above |= (distance == 0) & (ivec)e[i];
@@ -90,7 +90,7 @@ INLINE void sweep(const tridiagonals *t, int64_t first, ivec busy, real least) {
     vec g = last - d[first] +
             square * square / (half + with_sign(roots(half * half + square * square), half));
     vec s = ONE, c = ONE, p = ZERO;
-    ivec turned = {0};
+    ivec turned = {};
     for (int64_t i = t->n - 2; i >= first; i--) {
         const vec f = s * e[i], b = c * e[i], lower = d[i + 1] - p;
         const vec length2 = f * f + (g * g + REAL_MIN); /* no lane may divide by 0 */
@@ -122,7 +122,7 @@ INLINE void sweep(const tridiagonals *t, int64_t first, ivec busy, real least) {
 static inline ivec diagonalize(tridiagonals all) {
     const tridiagonals *t = &all;
     const real negligible = (real)(sizeof(real) == 8 ? EGP_NEGLIGIBLE : FLT_EPSILON * FLT_EPSILON);
-    ivec failed = {0};
+    ivec failed = {};
     orient(t, negligible);
     for (int64_t first = 0; first < t->n - 1; first++) {
         for (int step = 0;; step++) {
@@ -141,7 +141,7 @@ static inline ivec diagonalize(tridiagonals all) {
 
 /* The place of eigenvalue j in ascending order. */
 INLINE ivec rank_of(const tridiagonals *t, int64_t j) {
-    ivec rank = {0};
+    ivec rank = {};
     for (int64_t i = 0; i < t->n; i++) {
         rank -= i < j ? t->d[i] <= t->d[j] : t->d[i] < t->d[j];
     }

@@ -42,7 +42,7 @@ static void factor_rows(team threads, egp_view p, egp_view r, egp_view u, int ra
         return;
     }
     const span own = share(p.rows, B, rank, busy);
-    scalar gram[B][B] = {0}; /* Vᴴ V, column by column */
+    scalar gram[B][B] = {}; /* Vᴴ V, column by column */
     for (int64_t j = 0; j < B; j++) {
         gram[j][j] = 1;
     }
@@ -59,7 +59,7 @@ static void factor_rows(team threads, egp_view p, egp_view r, egp_view u, int ra
         barrier(ranks);
 
         /* y = Pᴴ v */
-        scalar y[B] = {0};
+        scalar y[B] = {};
         for (int other = 0; other < busy; other++) {
             for (int64_t c = 0; c < B; c += LANES) {
                 store(y + c, load(y + c) + load(message_of(threads, other, j)->products + c));
@@ -130,13 +130,13 @@ static void pass_columns(const reduction *s, int64_t left) {
         store(a + top + c * ld, x);
         x = after_lane((int)(left - top) + c, x);
         y = plus_times(y, nexts[c], x);
-        sums[c] = plus_inner((inner){0}, x, load(next + top));
+        sums[c] = plus_inner((inner){}, x, load(next + top));
     }
     store(lower + top, y);
     for (int64_t i = top + LANES; i < end; i += LANES) {
         const vec vi = load(v + i), wi = load(w + i), nexti = load(next + i);
         y = load(lower + i);
-        vec turned = {0};
+        vec turned = {};
         UNROLLED for (int c = 0; c < GROUP; c++) {
             vec x = minus_conjugate_times(load(a + i + c * ld), ws[c], vi);
             x = minus_conjugate_times(x, vs[c], wi);
@@ -157,7 +157,7 @@ static scalar reflect_column(const reduction *s, int64_t j) {
     scalar *column = &AT(s->a, 0, j);
     const int64_t top = j / LANES * LANES;
     const scalar vj = s->v[j], wj = s->w[j];
-    inner tail = {0};
+    inner tail = {};
     for (int64_t i = top; i < s->a.rows; i += LANES) {
         vec x = minus_conjugate_times(load(column + i), wj, load(s->v + i));
         x = minus_conjugate_times(x, vj, load(s->w + i));
@@ -169,10 +169,10 @@ static scalar reflect_column(const reduction *s, int64_t j) {
     const reflector h = reflector_of(j + 1 < s->a.rows ? column[j + 1] : 0, (real)total(tail));
     for (int64_t i = top; i < s->a.rows; i += LANES) {
         const vec x = load(s->next + i) / (real)h.divisor;
-        const vec ones = conjugates((vec){0} + 1) / 2 + (real)0.5; /* 1 in each lane */
+        const vec ones = conjugates((vec){} + 1) / 2 + (real)0.5; /* 1 in each lane */
         const vec unit = after_lane((int)(j - i), ones) - after_lane((int)(j + 1 - i), ones);
         store(s->next + i, i <= j + 1 ? plus_times(x, h.head, unit) : x);
-        store(s->lower + i, (vec){0});
+        store(s->lower + i, (vec){});
     }
     return h.beta;
 }
@@ -196,7 +196,7 @@ egp_status KERNEL(tridiagonalize)(egp_context *ctx, egp_view a, egp_view sub) {
     memset(s.v, 0, 5 * all.ld * sizeof(scalar));
     for (int64_t j = 0; j < rows; j++) {
         for (int64_t i = j / LANES * LANES; i < rows; i += LANES) {
-            store(&AT(all, i, j), j < n ? load_lanes(&AT(a, i, j), j - i, n - i) : (vec){0});
+            store(&AT(all, i, j), j < n ? load_lanes(&AT(a, i, j), j - i, n - i) : (vec){});
         }
     }
     for (int64_t j = 0; j < n; j++) {
@@ -211,7 +211,7 @@ egp_status KERNEL(tridiagonalize)(egp_context *ctx, egp_view a, egp_view sub) {
         s.next = spent;
 
         /* w = A v − v (vᴴ A v) / 2 */
-        inner form = {0};
+        inner form = {};
         for (int64_t i = top; i < rows; i += LANES) {
             const vec y = after_lane((int)(j - i), load(s.lower + i) + load(s.rest + i));
             store(s.w + i, y);

@@ -13,7 +13,7 @@ static void sum_poles(const egp_merge *m, const egp_root *root, egp_pole_sums su
     UNROLLED for (int side = 0; side < 2; side++) {
         const int64_t end = ends[side][1];
         int64_t i = ends[side][0];
-        inner value = {0}, slope = {0};
+        inner value = {}, slope = {};
         for (; i + LANES < end; i += LANES) {
             const vec inverse = 1 / ((load(m->pole + i) - origin) - offset);
             const vec term = load(m->weight + i) * inverse;
@@ -21,7 +21,7 @@ static void sum_poles(const egp_merge *m, const egp_root *root, egp_pole_sums su
             slope.re += term * inverse;
         }
         const vec distance = (load_lanes(m->pole + i, 0, end - i) - origin) - offset;
-        const vec inverse = 1 / choose(places() < end - i, distance, (vec){0} + 1);
+        const vec inverse = 1 / choose(places() < end - i, distance, (vec){} + 1);
         const vec term = load_lanes(m->weight + i, 0, end - i) * inverse;
         value.re += term;
         slope.re += term * inverse;
@@ -111,9 +111,8 @@ static void solve_pairs(int64_t width, egp_view merge, egp_view d, egp_view info
     }
 }
 
-egp_status KERNEL(secular)(egp_context *ctx, int64_t width, egp_view merge, egp_view d,
+egp_status KERNEL(secular)(egp_context *, int64_t width, egp_view merge, egp_view d,
                            egp_view info) {
-    (void)ctx;
     ON_THREADS(threads_if(d.rows * width >= POLE_PAIRS_FOR_THREADS),
                solve_pairs(width, merge, d, info, rank, ranks))
     return EGP_OK;

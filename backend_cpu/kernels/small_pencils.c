@@ -11,7 +11,7 @@ typedef struct number {
     vec part[PARTS];
 } number;
 
-_Static_assert((3 * sizeof(number) + sizeof(vec)) * MOST * (MOST | 1) <= THREAD_BYTES, "no room");
+static_assert((3 * sizeof(number) + sizeof(vec)) * MOST * (MOST | 1) <= THREAD_BYTES, "no room");
 
 INLINE number scaled(vec factor, number x) {
     UNROLLED for (int p = 0; p < PARTS; p++) {
@@ -41,7 +41,7 @@ INLINE vec inverse_or_zero(ivec wanted, vec x) {
 }
 
 INLINE vec modulus2(number x) {
-    return plus_product((number){0}, x, conjugated(x)).part[RE];
+    return plus_product((number){}, x, conjugated(x)).part[RE];
 }
 
 /* ---- Matrices ---- */
@@ -57,7 +57,7 @@ typedef struct group {
     number phase[MOST];
 } group;
 
-#define EL(matrix, i, j) (g->matrix[(i) + (j)*g->ld])
+#define EL(matrix, i, j) (g->matrix[(i) + (j) * g->ld])
 
 INLINE void combine_some(int width, int64_t count, const number *a, int64_t ld, const number *x,
                          vec before, vec after, number *y) {
@@ -76,9 +76,8 @@ INLINE void combine_some(int width, int64_t count, const number *a, int64_t ld, 
 }
 
 /* y = after (before y + A x), where A has `count` columns. */
-__attribute__((noinline)) static void combine(int64_t rows, int64_t count, const number *a,
-                                              int64_t ld, const number *x, vec before, vec after,
-                                              number *y) {
+[[gnu::noinline]] static void combine(int64_t rows, int64_t count, const number *a, int64_t ld,
+                                      const number *x, vec before, vec after, number *y) {
     int64_t i = 0;
     for (; i + 4 <= rows; i += 4) {
         combine_some(4, count, a + i, ld, x, before, after, y + i);
@@ -90,8 +89,8 @@ __attribute__((noinline)) static void combine(int64_t rows, int64_t count, const
 
 /* M = M op(L)⁻¹ or M op(L), in that many rows. With `rows` = 0, M and the result are upper
  * triangular. */
-__attribute__((noinline)) static void triangular(const group *g, bool solve, egp_trans trans,
-                                                 int64_t rows, number *m) {
+[[gnu::noinline]] static void triangular(const group *g, bool solve, egp_trans trans, int64_t rows,
+                                         number *m) {
     const int64_t n = g->n;
     const bool earlier = trans == EGP_ADJOINT;
     number row[MOST];
@@ -107,8 +106,8 @@ __attribute__((noinline)) static void triangular(const group *g, bool solve, egp
 }
 
 /* Spare lanes repeat the last pencil. Only the lower triangle of `to` is written. */
-__attribute__((noinline)) static void load_lower(const group *g, egp_triangle triangle, egp_view a,
-                                                 number *to) {
+[[gnu::noinline]] static void load_lower(const group *g, egp_triangle triangle, egp_view a,
+                                         number *to) {
     const bool lower = triangle == EGP_LOWER;
     const int64_t n = g->n, down = lower ? 1 : a.ld, across = lower ? a.ld : 1;
     int64_t offsets[PENCILS];
@@ -166,7 +165,7 @@ static void invert_pivots(group *g) {
 /* Returns an estimate of the condition, which is not finite if B is indefinite or out of range. */
 static vec factor(group *g) {
     const int64_t n = g->n;
-    moments b = {0}, inverse = {0};
+    moments b = {}, inverse = {};
     number row[MOST];
     for (int64_t j = 0; j < n; j++) {
         add_moments(&b, EL(l, j, j).part[RE], n - 1 - j, &EL(l, j + 1, j));
@@ -277,14 +276,14 @@ static void make_reflector(group *g, int64_t j) {
     g->tau[j] = choose(reflects, 1 + head * inverse_or_zero(reflects, norm), ZERO);
     g->e[j] = norm;
     /* Newton's step keeps the product on the unit circle. */
-    phase = plus_product((number){0}, g->phase[j], scaled(choose(reflects, -ONE, ONE), phase));
+    phase = plus_product((number){}, g->phase[j], scaled(choose(reflects, -ONE, ONE), phase));
     g->phase[j + 1] = IS_COMPLEX ? scaled((3 - modulus2(phase)) / 2, phase) : phase;
 }
 
 /* H A H = A − u wᴴ − w uᴴ, where w = τ A u − u τ² (uᴴ A u) / 2 */
 static void reflect_both_sides(int64_t m, number *restrict a, int64_t ld, const number *restrict u,
                                vec tau) {
-    number w[MOST], form = {0};
+    number w[MOST], form = {};
     for (int64_t j = 0; j < m; j++) {
         w[j] = scaled(a[j + j * ld].part[RE], u[j]);
     }
@@ -354,7 +353,7 @@ static void back_transform(const group *g, int64_t rows) {
     const int64_t n = g->n;
     number product[MOST];
     for (int64_t j = 0; j < n; j++) {
-        product[j] = (number){0};
+        product[j] = (number){};
         for (int64_t i = 0; i < rows; i++) {
             EL(y, i, j) = scaled(EL(y, i, j).part[RE], conjugated(g->phase[j]));
         }
@@ -466,7 +465,7 @@ static void solve_group(group *g, const egp_small_pencils *job, egp_eig_result *
     for (int64_t k = 0; k < g->count; k++) {
         const int64_t lane = k << g->shift;
         if (good[lane] && (!solves || store_pairs(g, job, ranks, k))) {
-            const span wanted = solves ? g->wanted[k] : (span){0};
+            const span wanted = solves ? g->wanted[k] : (span){};
             results[g->first + k] =
                 (egp_eig_result){.count = wanted.end - wanted.first,
                                  .first = wanted.first,

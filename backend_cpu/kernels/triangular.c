@@ -144,8 +144,7 @@ egp_status KERNEL(trmm)(egp_context *ctx, egp_side side, egp_trans trans, egp_vi
     return operate(ctx, false, side, trans, l, b);
 }
 
-egp_status KERNEL(potrf)(egp_context *ctx, egp_view a, int64_t offset, egp_view info) {
-    (void)ctx;
+egp_status KERNEL(potrf)(egp_context *, egp_view a, int64_t offset, egp_view info) {
     for (int64_t j = 0; j < a.rows; j++) {
         scalar *column = &AT(a, j, j);
         const int64_t length = a.rows - j;

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-#define INLINE static inline __attribute__((always_inline))
+#define INLINE [[gnu::always_inline]] static inline
 /* For loops of constant length, so that the arrays they index can be registers. */
 #ifdef __SANITIZE_ADDRESS__
 #define UNROLLED
@@ -21,7 +21,7 @@ typedef vec unaligned_vec __attribute__((aligned(sizeof(real)), may_alias));
 typedef real_bits ivec __attribute__((vector_size(VECTOR_BYTES)));
 typedef float words __attribute__((vector_size(VECTOR_BYTES)));
 
-#define ZERO ((vec){0})
+#define ZERO ((vec){})
 #define ONE (ZERO + 1)
 
 enum {
@@ -131,7 +131,7 @@ INLINE uint16_t word_mask(int64_t first, int64_t end) {
 }
 
 INLINE vec load_lanes(const scalar *from, int64_t first, int64_t end) {
-    return (vec)__builtin_ia32_loadups512_mask((const float *)from, (words){0},
+    return (vec)__builtin_ia32_loadups512_mask((const float *)from, (words){},
                                                word_mask(first, end));
 }
 
@@ -143,7 +143,7 @@ static inline vec load_lanes(const scalar *from, int64_t first, int64_t end) {
     if (first <= 0 && end >= LANES) {
         return load(from);
     }
-    vec x = {0};
+    vec x = {};
     UNROLLED for (int i = 0; i < REALS; i++) {
         x[i] = first <= i / PARTS && i / PARTS < end ? ((const real *)from)[i] : 0;
     }
@@ -166,12 +166,12 @@ static inline void store_lanes(scalar *to, int64_t first, int64_t end, vec x) {
 /* ---- Arithmetic on reals ---- */
 
 INLINE vec magnitudes(vec x) {
-    return (vec)((ivec)x & ~(ivec)(-(vec){0}));
+    return (vec)((ivec)x & ~(ivec)(-(vec){}));
 }
 
 /* For x >= 0. */
 INLINE vec with_sign(vec x, vec sign) {
-    return (vec)((ivec)x | ((ivec)sign & (ivec)(-(vec){0})));
+    return (vec)((ivec)x | ((ivec)sign & (ivec)(-(vec){})));
 }
 
 /* Without their signs, numbers are in the order of their bits, and NaN comes last. */
@@ -182,7 +182,7 @@ INLINE ivec larger_bits(ivec x, ivec y) {
 INLINE vec roots(vec x) {
     vec y;
     UNROLLED for (int i = 0; i < REALS; i++) {
-        y[i] = _Generic(x[0], float : sqrtf, default : sqrt)(x[i]);
+        y[i] = _Generic(x[0], float: sqrtf, default: sqrt)(x[i]);
     }
     return y;
 }
@@ -190,7 +190,7 @@ INLINE vec roots(vec x) {
 /* ---- Arithmetic on scalars ---- */
 
 INLINE vec conjugates(vec x) {
-    return IS_COMPLEX ? (vec)((ivec)x ^ ((ivec)(-(vec){0}) & -(places() & 1))) : x;
+    return IS_COMPLEX ? (vec)((ivec)x ^ ((ivec)(-(vec){}) & -(places() & 1))) : x;
 }
 
 INLINE vec times_i(vec x) {

@@ -49,8 +49,8 @@ inline bool has_matrix_unit(const hipDeviceProp_t & /*device*/) {
     return MAY_HAVE_MATRIX_UNIT;
 }
 
-__device__ inline bool native_mma(double (&/*c*/)[4], const double (&/*a*/)[4],
-                                  const double (&/*b*/)[2]) {
+__device__ inline bool native_mma(double (& /*c*/)[4], const double (& /*a*/)[4],
+                                  const double (& /*b*/)[2]) {
     return false;
 }
 

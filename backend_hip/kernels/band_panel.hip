@@ -67,15 +67,11 @@ class Factorization {
     }
 
   private:
-    EGP_INLINE static int lane() {
-        return thread() % TEAM;
-    }
+    EGP_INLINE static int lane() { return thread() % TEAM; }
     EGP_INLINE static int row(int r) {
         return block_x() * THREADS + thread() / TEAM * TEAM + lane() % DOWN + r * DOWN;
     }
-    EGP_INLINE static int col(int c) {
-        return lane() / DOWN + c * ACROSS;
-    }
+    EGP_INLINE static int col(int c) { return lane() / DOWN + c * ACROSS; }
 
     template <class Visit>
     EGP_INLINE void for_each(Visit visit) {

@@ -118,24 +118,12 @@ class Step {
     }
 
   private:
-    EGP_INLINE static int lane() {
-        return thread() % TEAM;
-    }
-    EGP_INLINE static int row() {
-        return thread() / SHARERS;
-    }
-    EGP_INLINE static int share() {
-        return thread() % SHARERS;
-    }
-    EGP_INLINE static bool leads() {
-        return thread() / TEAM % 2 == 0;
-    } // in its half
-    EGP_INLINE static int reflector_slot(int position) {
-        return position * SLOTS + lane();
-    }
-    EGP_INLINE static int column_slot(int position, int i) {
-        return position * SLOTS + B + i;
-    }
+    EGP_INLINE static int lane() { return thread() % TEAM; }
+    EGP_INLINE static int row() { return thread() / SHARERS; }
+    EGP_INLINE static int share() { return thread() % SHARERS; }
+    EGP_INLINE static bool leads() { return thread() / TEAM % 2 == 0; } // in its half
+    EGP_INLINE static int reflector_slot(int position) { return position * SLOTS + lane(); }
+    EGP_INLINE static int column_slot(int position, int i) { return position * SLOTS + B + i; }
 
     // The first position makes its own, from the column that left it in the last sweep.
     EGP_INLINE T take_reflector() const {

@@ -133,12 +133,8 @@ class TileProduct {
     // Entries of the rest that a thread loads at once. A tall tile has few.
     static constexpr int EACH = ROWS == 1 ? EGP_TILE_ENTRIES / TILE_THREADS : 2;
 
-    EGP_INLINE int row(int r) const {
-        return top + r * TILE_THREADS;
-    }
-    EGP_INLINE bool has_row(int r) const {
-        return row(r) < tile.first_row + tile.rows;
-    }
+    EGP_INLINE int row(int r) const { return top + r * TILE_THREADS; }
+    EGP_INLINE bool has_row(int r) const { return row(r) < tile.first_row + tile.rows; }
     EGP_INLINE T x(int64_t i, int g) const {
         return job.x(i, GROUP == 1 ? first_column : min(first_column + g, job.x.cols - 1));
     }

@@ -69,7 +69,7 @@ struct Pair {
 
 // A block for orders up to MOST, which is at most a team.
 template <int MOST>
-constexpr int TURNERS = MOST *MOST / 4;
+constexpr int TURNERS = MOST * MOST / 4;
 template <int MOST>
 constexpr int VISITORS = std::max(TURNERS<MOST>, 64);
 // The threads after the turners find the rotations.

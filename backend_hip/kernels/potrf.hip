@@ -75,21 +75,15 @@ class Block {
     }
 
   private:
-    EGP_INLINE static int row() {
-        return thread() % SIDE;
-    }
-    EGP_INLINE static int col() {
-        return thread() / SIDE;
-    }
+    EGP_INLINE static int row() { return thread() % SIDE; }
+    EGP_INLINE static int col() { return thread() / SIDE; }
     EGP_INLINE static T real_on_diagonal(int r, int c, T x) {
         return r == c && row() == col() ? drop_imag(x) : x;
     }
     EGP_INLINE bool inside(int r, int c) const {
         return row() + r * SIDE < a.rows && (r > c || row() >= col());
     }
-    EGP_INLINE T &entry(int r, int c) const {
-        return own[(r + c * a.ld) * SIDE];
-    }
+    EGP_INLINE T &entry(int r, int c) const { return own[(r + c * a.ld) * SIDE]; }
 
     const Matrix<T> a;
     T *const own;

@@ -80,9 +80,9 @@ class Loader {
     static constexpr bool TRIANGULAR = STORAGE == Storage::Symmetric;
     static constexpr int RUN = 16 / sizeof(T);
     template <Walk WALK>
-    static constexpr int STEP = WALK == Walk::Outer
-                                    ? PRODUCT_THREADS / DEPTH
-                                    : PRODUCT_THREADS *(WALK == Walk::Wide ? RUN : 1) / WIDTH;
+    static constexpr int STEP =
+        WALK == Walk::Outer ? PRODUCT_THREADS / DEPTH
+                            : PRODUCT_THREADS * (WALK == Walk::Wide ? RUN : 1) / WIDTH;
     template <Walk WALK>
     static constexpr int COUNT = (WALK == Walk::Outer ? WIDTH : DEPTH) / STEP<WALK>;
     static constexpr bool CAN_WIDEN = DIRECT && !TRIANGULAR && COUNT<Walk::Wide> > 0;

@@ -110,7 +110,7 @@ void write_optimal_sizes(const lapack_driver *driver, const lapack_call *call) {
         return &call->argument;                                                                    \
     }
 
-/* The field of the first bad argument, or NULL. */
+/* The field of the first bad argument, or null. */
 static const void *find_fault(const lapack_driver *driver, const lapack_call *call) {
     const int n = *call->n;
     const int64_t rows = larger(n, 1);
@@ -136,7 +136,7 @@ static const void *find_fault(const lapack_driver *driver, const lapack_call *ca
         REQUIRE(lrwork, *call->lrwork >= least.rwork)
         REQUIRE(liwork, *call->liwork >= least.iwork)
     }
-    return NULL;
+    return nullptr;
 }
 
 static void report_fault(const lapack_driver *driver, const lapack_call *call, const char *field) {

@@ -22,7 +22,7 @@
 #define GVX(X, C) X(itype) X(jobz) X(range) PENCIL(X) SUBSET(X)           EXPERT_WORK(X, C)
 // clang-format on
 
-#define PARAMETER(name) __typeof__(((lapack_call *)0)->name) name,
+#define PARAMETER(name) typeof(((lapack_call *)0)->name) name,
 #define OFFSET(name) offsetof(lapack_call, name),
 #define FIELD(name) .name = name,
 #define ARGUMENT(name) name,
@@ -46,7 +46,7 @@ static void *find_next(void *_Atomic *known, const char *symbol) {
         static void *_Atomic known;                                                                \
         void (*next)(KIND(LIST, PARAMETER) int *, size_t, size_t, size_t) =                        \
             find_next(&known, #name "_");                                                          \
-        if (!serve(&driver, &(lapack_call){KIND(LIST, FIELD).info = info}, next != NULL) &&        \
+        if (!serve(&driver, &(lapack_call){KIND(LIST, FIELD).info = info}, next != nullptr) &&     \
             next) {                                                                                \
             next(KIND(LIST, ARGUMENT) info, 1, 1, 1);                                              \
         }                                                                                          \

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-/* A driver's arguments, under LAPACK's names. Those that it does not take are NULL. */
+/* A driver's arguments, under LAPACK's names. Those that it does not take are null. */
 typedef struct lapack_call {
     const char *jobz, *range, *uplo;
     const int *itype, *n, *lda, *ldb, *ldz, *il, *iu, *lwork, *lrwork, *liwork;

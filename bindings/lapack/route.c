@@ -20,7 +20,7 @@ enum {
 };
 
 static struct {
-    const char *backend; /* NULL, unless one is forced */
+    const char *backend; /* null, unless one is forced */
     int log;
     bool is_child; /* of a fork */
     bool has_key;
@@ -51,7 +51,7 @@ static void destroy_context(void *ctx) {
 /* A GPU's runtime does not survive a fork, so the parent's context cannot even be destroyed. */
 static void enter_child(void) {
     process.is_child = true;
-    pthread_mutex_init(&gpu.lock, NULL);
+    pthread_mutex_init(&gpu.lock, nullptr);
     gpu.is_unusable |= gpu.was_started;
     gpu.gain_missed = 0;
 }
@@ -59,7 +59,7 @@ static void enter_child(void) {
 static void read_environment(void) {
     const char *backend = secure_getenv("EIGENPORT_LAPACK_BACKEND");
     const char *log = secure_getenv("EIGENPORT_LAPACK_LOG");
-    process.backend = backend && *backend ? strdup(backend) : NULL;
+    process.backend = backend && *backend ? strdup(backend) : nullptr;
     process.log = log && *log ? open(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : -1;
     if (log && *log && process.log < 0) {
         fprintf(stderr, "eigenport: EIGENPORT_LAPACK_LOG: cannot open %s: %m\n", log);
@@ -67,8 +67,8 @@ static void read_environment(void) {
     process.has_key = pthread_key_create(&process.cpu_context, destroy_context) == 0;
 }
 
-__attribute__((constructor)) static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, enter_child);
+[[gnu::constructor]] static void watch_forks(void) {
+    pthread_atfork(nullptr, nullptr, enter_child);
 }
 
 static bool is_forced(const char *backend) {
@@ -101,12 +101,12 @@ static egp_status try_on(egp_context *ctx, job *task) {
 }
 
 static void try_cpu(job *task) {
-    egp_context *ctx = process.has_key ? pthread_getspecific(process.cpu_context) : NULL;
+    egp_context *ctx = process.has_key ? pthread_getspecific(process.cpu_context) : nullptr;
     if (ctx || egp_create(&ctx, &(egp_context_options){.backend = "cpu"}) == EGP_OK) {
         try_on(ctx, task);
     }
     const bool keeps = egp_device(ctx) && egp_workspace_held(ctx) <= CPU_BYTES_KEPT;
-    if (!process.has_key || pthread_setspecific(process.cpu_context, keeps ? ctx : NULL) != 0 ||
+    if (!process.has_key || pthread_setspecific(process.cpu_context, keeps ? ctx : nullptr) != 0 ||
         !keeps) {
         egp_destroy(ctx);
     }
@@ -114,7 +114,7 @@ static void try_cpu(job *task) {
 
 static void close_gpu(void) {
     egp_destroy(gpu.ctx);
-    gpu.ctx = NULL;
+    gpu.ctx = nullptr;
 }
 
 static void open_gpu(void) {
@@ -135,10 +135,10 @@ static void open_gpu(void) {
  * equals its price. Whatever follows, that loses at most one start's time. */
 static void try_gpu(job *task) {
     const lapack_call *call = task->call;
-    const double gain = process.backend
-                            ? 1
-                            : egp_eig_gpu_gain(task->driver->type, *call->n, 1, call->itype != NULL,
-                                               is_flag(call->jobz, 'V') && !is_subset(call));
+    const double gain =
+        process.backend ? 1
+                        : egp_eig_gpu_gain(task->driver->type, *call->n, 1, call->itype != nullptr,
+                                           is_flag(call->jobz, 'V') && !is_subset(call));
     const bool waits = process.backend || *call->n >= QUEUE_FOR_GPU_FROM;
     if (gain <= 0 || is_forced("cpu") ||
         (waits ? pthread_mutex_lock : pthread_mutex_trylock)(&gpu.lock) != 0) {
@@ -173,7 +173,7 @@ static void try_backends(job *task) {
 static void *run_thread(void *task) {
     omp_set_num_threads(((job *)task)->threads);
     try_backends(task);
-    return NULL;
+    return nullptr;
 }
 
 /* After a fork, GNU OpenMP waits for ever for the parent's team. A new thread gets a new team. */
@@ -181,8 +181,8 @@ static void try_in_child(job *task) {
     const int callers = omp_get_max_threads();
     pthread_t thread;
     task->threads = omp_in_parallel() || *task->call->n < NEW_TEAM_FROM ? 1 : callers;
-    if (task->threads > 1 && pthread_create(&thread, NULL, run_thread, task) == 0) {
-        pthread_join(thread, NULL);
+    if (task->threads > 1 && pthread_create(&thread, nullptr, run_thread, task) == 0) {
+        pthread_join(thread, nullptr);
     } else {
         task->threads = 1;
         run_thread(task);

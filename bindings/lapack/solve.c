@@ -83,8 +83,8 @@ attempt solve(egp_context *ctx, const lapack_driver *driver, const lapack_call *
     const egp_view b = call->itype ? egp_host_matrix(type, n, n, call->b, *call->ldb) : egp_none();
     const egp_view w = egp_host_matrix(egp_real_type(type), n, 1, call->w, n);
     const egp_view x = vectors_of(call, a);
-    egp_eig_result result = {0};
-    egp_b_factor *factor = NULL;
+    egp_eig_result result = {};
+    egp_b_factor *factor = nullptr;
 
     if (!call->itype) {
         egp_eig(ctx, a, b, w, x, &options, &result);

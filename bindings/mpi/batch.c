@@ -7,7 +7,7 @@
 
 egp_mpi_share egp_mpi_share_of(const egp_mpi_team *team, int64_t pencils) {
     if (!team || pencils < 0) {
-        return (egp_mpi_share){0};
+        return (egp_mpi_share){};
     }
     const int64_t each = pencils / team->size, rest = pencils % team->size;
     return (egp_mpi_share){team->rank * each + (team->rank < rest ? team->rank : rest),
@@ -38,7 +38,7 @@ egp_status egp_mpi_eig_batch(egp_mpi_team *team, egp_view a, egp_view b, egp_vie
                                       {"whether there is a B", b.batch != 0},
                                       {"whether vectors are wanted", x.batch != 0}};
     egp_require_alike(team, arguments, COUNT_OF(arguments), a.batch != 0);
-    egp_require_options_alike(team, options ? options : &(egp_eig_options){0}, a.batch != 0);
+    egp_require_options_alike(team, options ? options : &(egp_eig_options){}, a.batch != 0);
     int64_t end;
     MPI_Scan(&a.batch, &end, 1, MPI_INT64_T, MPI_SUM, team->ranks);
     if (!egp_agree(team)) {

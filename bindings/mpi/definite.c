@@ -96,7 +96,7 @@ static double growth(const probing *p, const egp_job *job) {
     for (int i = 0; i < job->a.rows.size; i++) {
         weights[i] /= least;
     }
-    const double plain = egp_largest(p->team, &job->a, job->options.triangle, NULL);
+    const double plain = egp_largest(p->team, &job->a, job->options.triangle, nullptr);
     return plain > 0 ? egp_largest(p->team, &job->a, job->options.triangle, weights) / plain : 0;
 }
 

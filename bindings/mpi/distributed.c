@@ -24,7 +24,7 @@ static bool overlap(egp_view a, egp_view b) {
 /* Each rank decides for itself. ELPA allows no padding. */
 static void *lent(egp_mpi_team *team, const matrix *a, const matrix *layout, bool allowed) {
     const bool fits = egp_same_layout(team, a, layout) && a->local.ld == layout->local.ld;
-    return fits && allowed ? a->local.data : NULL;
+    return fits && allowed ? a->local.data : nullptr;
 }
 
 static void require_room(egp_mpi_team *team, const egp_job *job, const matrix *layout,
@@ -53,7 +53,7 @@ static workspace new_workspace(egp_mpi_team *team, const egp_job *job) {
     const matrix layout = egp_suits_engines(team, &job->a)
                               ? egp_layout_like(&job->a, n)
                               : egp_new_layout(team, a.type, n, n, team->size);
-    const matrix none = {0};
+    const matrix none = {};
     workspace s = {.c = layout,
                    .l = is_present(&job->b) ? layout : none,
                    .z = vectors ? layout : none,
@@ -81,9 +81,9 @@ static workspace new_workspace(egp_mpi_team *team, const egp_job *job) {
 }
 
 static void free_workspace(const egp_job *job, const workspace *s) {
-    free(s->c.local.data == job->a.local.data ? NULL : s->c.local.data);
-    free(s->l.local.data == job->b.local.data ? NULL : s->l.local.data);
-    free(s->z.local.data == job->x.local.data ? NULL : s->z.local.data);
+    free(s->c.local.data == job->a.local.data ? nullptr : s->c.local.data);
+    free(s->l.local.data == job->b.local.data ? nullptr : s->l.local.data);
+    free(s->z.local.data == job->x.local.data ? nullptr : s->z.local.data);
     free(s->values.data);
     free(s->work.elements);
     free(s->work.reals);
@@ -94,7 +94,7 @@ static void free_workspace(const egp_job *job, const workspace *s) {
  * Going no further leaves the most room for a wide range of entries. */
 static int excess_exponent(egp_mpi_team *team, const char *name, const matrix *a,
                            egp_triangle triangle) {
-    const double largest = egp_largest(team, a, triangle, NULL);
+    const double largest = egp_largest(team, a, triangle, nullptr);
     if (isinf(largest)) {
         egp_fail_not_finite(team, name, a, triangle);
         return 0;
@@ -118,14 +118,14 @@ static void move_factor_into_b(egp_mpi_team *team, workspace *s) {
     matrix home = s->l;
     home.local.data = s->spare_l ? s->spare_l : home.local.data;
     egp_copy_columns(team, &s->l, 0, home.cols.size, &home);
-    free(s->spare_l ? s->l.local.data : NULL);
+    free(s->spare_l ? s->l.local.data : nullptr);
     s->l = home;
 }
 
 /* The engines' tolerances are absolute, so they get a matrix whose largest entry is near 1.
  * Returns the exponent that was taken out. */
 static int normalize(egp_mpi_team *team, const matrix *c) {
-    const double largest = egp_largest(team, c, EGP_LOWER, NULL);
+    const double largest = egp_largest(team, c, EGP_LOWER, nullptr);
     if (isinf(largest)) {
         egp_team_fail(team, EGP_OVERFLOW,
                       "the reduction to standard form overflows: B is too close to singular");

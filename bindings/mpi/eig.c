@@ -5,8 +5,10 @@
 
 /* Rough costs in seconds, for all pairs in real double precision. The GPU is taken to be a quarter
  * as fast as an H100, and the engines to get half of what the cores give when alone. */
-static const double gpu_per_cube = 1e-12, core_per_cube = 3e-10, latency_per_row = 5e-5;
-static const double gathering_per_byte = 1e-9;
+constexpr double gpu_per_cube = 1e-12;
+constexpr double core_per_cube = 3e-10;
+constexpr double latency_per_row = 5e-5;
+constexpr double gathering_per_byte = 1e-9;
 
 /* A, B and x as a whole on rank 0, without data. */
 static egp_job whole_job(egp_mpi_team *team, const egp_job *job) {
@@ -92,7 +94,7 @@ static void solve(egp_mpi_team *team, egp_job *job) {
         if (!automatic || team->verdict.status != EGP_NO_MEMORY) {
             return;
         }
-        team->verdict = (egp_verdict){0};
+        team->verdict = (egp_verdict){};
         job->result = start;
     }
     if (automatic) {
@@ -110,7 +112,7 @@ egp_status egp_mpi_eig(egp_mpi_team *team, egp_mpi_matrix a, egp_mpi_matrix b, e
                    b,
                    x,
                    w,
-                   options ? *options : (egp_eig_options){0},
+                   options ? *options : (egp_eig_options){},
                    .engine = engine ? *engine : EGP_MPI_AUTOMATIC};
     if (egp_team_enter(team)) {
         if (egp_check_job(team, &job)) {

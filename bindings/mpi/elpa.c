@@ -36,7 +36,7 @@ void egp_elpa_eig(egp_mpi_team *team, const matrix *c, void *values, const matri
     /* ELPA's reflectors square their entries unscaled. Where a column dwindles to 1e-154, as in a
      * graded matrix or one of all ones, it reports success with NaNs or with vectors far from
      * orthogonal. Noise the size of rounding keeps every column well above that. */
-    egp_dither(c, egp_largest(team, c, EGP_LOWER, NULL) > 0 ? 0x1p-200 : 0);
+    egp_dither(c, egp_largest(team, c, EGP_LOWER, nullptr) > 0 ? 0x1p-200 : 0);
     egp_mirror_triangle(c, EGP_LOWER);
     MPI_Comm grid;
     MPI_Comm_split(team->ranks, is_on_grid(c) ? 0 : MPI_UNDEFINED,
@@ -45,7 +45,7 @@ void egp_elpa_eig(egp_mpi_team *team, const matrix *c, void *values, const matri
         return;
     }
     int error = elpa_init(ELPA_API_VERSION);
-    elpa_t solver = error == ELPA_OK ? elpa_allocate(&error) : NULL;
+    elpa_t solver = error == ELPA_OK ? elpa_allocate(&error) : nullptr;
     if (error == ELPA_OK) {
         error = configure(solver, grid, c, is_present(z) ? lowest : c->rows.size);
     }

@@ -26,7 +26,7 @@ static egp_mpi_axis axis_of(int size, int block, int source, int processes, int 
 
 egp_mpi_matrix egp_mpi_wrap(egp_type type, const void *data, const int descriptor[9]) {
     if (!descriptor) {
-        return (matrix){0};
+        return (matrix){};
     }
     const int *d = descriptor;
     int rows, cols, row, col;
@@ -49,7 +49,7 @@ static void close_grids(egp_mpi_team *team) {
 
 /* The longer side of the squarest grid. */
 static int columns_of_grid(int ranks) {
-    int sides[2] = {0};
+    int sides[2] = {};
     MPI_Dims_create(ranks, 2, sides);
     return sides[0];
 }
@@ -73,7 +73,7 @@ matrix egp_layout_like(const matrix *a, int cols) {
     matrix like = *a;
     like.descriptor[N_] = cols;
     like.descriptor[LLD_] = a->local.rows > 0 ? (int)a->local.rows : 1;
-    return egp_mpi_wrap(a->local.type, NULL, like.descriptor);
+    return egp_mpi_wrap(a->local.type, nullptr, like.descriptor);
 }
 
 matrix egp_new_layout(egp_mpi_team *team, egp_type type, int rows, int cols, int most) {
@@ -81,7 +81,7 @@ matrix egp_new_layout(egp_mpi_team *team, egp_type type, int rows, int cols, int
         most--;
     }
     const int descriptor[9] = {1, grid_of(team, most), rows, cols, BLOCK, BLOCK};
-    const matrix a = egp_mpi_wrap(type, NULL, descriptor);
+    const matrix a = egp_mpi_wrap(type, nullptr, descriptor);
     return egp_layout_like(&a, cols);
 }
 
@@ -122,7 +122,7 @@ matrix egp_new_matrix(egp_mpi_team *team, matrix layout) {
 
 egp_status egp_mpi_allocate(egp_mpi_team *team, egp_type type, int64_t rows, int64_t cols,
                             egp_mpi_matrix *made) {
-    matrix a = {0};
+    matrix a = {};
     if (egp_team_enter(team)) {
         const egp_argument shape[] = {
             {"the type", type}, {"the rows", rows}, {"the columns", cols}};
@@ -138,7 +138,7 @@ egp_status egp_mpi_allocate(egp_mpi_team *team, egp_type type, int64_t rows, int
         }
         if (egp_team_leave(team) != EGP_OK) {
             free(a.local.data);
-            a = (matrix){0};
+            a = (matrix){};
         }
     }
     if (made) {

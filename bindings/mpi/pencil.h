@@ -73,7 +73,7 @@ matrix egp_layout_like(const matrix *a, int cols);
 /* Whether the engines can work in that layout, at their speed. */
 bool egp_suits_engines(egp_mpi_team *team, const matrix *a);
 bool egp_same_layout(egp_mpi_team *team, const matrix *a, const matrix *b);
-/* Gives zeros to a layout that is present and has no data yet. That stays NULL after a failure. */
+/* Gives zeros to a layout that is present and has no data yet. That stays null after a failure. */
 matrix egp_new_matrix(egp_mpi_team *team, matrix layout);
 double egp_local_bytes(const matrix *a);
 /* Columns from `first` on, to the first of `to`, in any two layouts. */

@@ -11,7 +11,7 @@ typedef union scalar {
     double of_double[2];
 } scalar;
 
-static const scalar zero = {.of_double = {0}};
+static const scalar zero = {.of_double = {}};
 
 static scalar scalar_for(const matrix *a, double value) {
     return is_single(a->local.type) ? (scalar){.of_single = {(float)value}}
@@ -74,7 +74,7 @@ int egp_factor_in_place(const matrix *b) {
  * in single precision, and that of p?syevd leaves out the p?ormtr that it calls. */
 egp_work egp_work_for(const matrix *a, bool scalapack_vectors) {
     if (!is_on_grid(a)) {
-        return (egp_work){0};
+        return (egp_work){};
     }
     egp_mpi_axis down = a->rows, across = a->cols;
     down.place = across.place = 0;
@@ -95,7 +95,7 @@ void egp_reduce_to_standard(egp_problem problem, const matrix *a, const matrix *
     if (is_on_grid(a)) {
         routines[a->local.type](&(int){(int)problem + 1}, "L", &a->rows.size, WHOLE(a), WHOLE(l),
                                 &always_one, work->elements, &(int){(int)work->element_count},
-                                &(int){0}, 1);
+                                &(int){}, 1);
     }
 }
 

@@ -69,7 +69,7 @@ void egp_require_options_alike(egp_mpi_team *team, const egp_eig_options *option
 /* ---- Memory ---- */
 
 static double node_memory(void) {
-    struct sysinfo node = {0};
+    struct sysinfo node = {};
     sysinfo(&node);
     return ((double)node.totalram + (double)node.totalswap) * node.mem_unit;
 }
@@ -84,7 +84,7 @@ void egp_require_memory(egp_mpi_team *team, double bytes) {
 }
 
 void *egp_team_memory(egp_mpi_team *team, int64_t count, int64_t size) {
-    void *data = team->verdict.status == EGP_OK ? calloc(count + 1, size) : NULL;
+    void *data = team->verdict.status == EGP_OK ? calloc(count + 1, size) : nullptr;
     if (!data) {
         egp_team_fail(team, EGP_NO_MEMORY, "out of memory: rank %d cannot allocate %.3g GB",
                       team->rank, (double)count * (double)size / 1e9);
@@ -98,7 +98,7 @@ bool egp_team_enter(egp_mpi_team *team) {
     if (!team || !team->is_open) {
         return false;
     }
-    team->verdict = (egp_verdict){0};
+    team->verdict = (egp_verdict){};
     team->callers_threads = omp_get_max_threads();
     omp_set_num_threads(team->threads);
     return true;
@@ -143,7 +143,7 @@ static void open_contexts(egp_mpi_team *team, egp_context_options options) {
     struct {
         char backend[32];
         int gpus;
-    } found = {0};
+    } found = {};
     int place;
     MPI_Comm_rank(team->node, &place);
     if (place == 0) {
@@ -170,7 +170,7 @@ egp_status egp_mpi_create(egp_mpi_team **created, MPI_Comm communicator,
     MPI_Initialized(&started);
     MPI_Finalized(&finished);
     if (created) {
-        *created = NULL;
+        *created = nullptr;
     }
     if (!created || !started || finished || communicator == MPI_COMM_NULL) {
         return EGP_INVALID_ARGUMENT;
@@ -178,7 +178,7 @@ egp_status egp_mpi_create(egp_mpi_team **created, MPI_Comm communicator,
     int size;
     MPI_Comm_size(communicator, &size);
     egp_mpi_team *team = calloc(1, sizeof *team + 3 * sizeof(int) * size);
-    int all_have_one = team != NULL;
+    int all_have_one = team != nullptr;
     MPI_Allreduce(MPI_IN_PLACE, &all_have_one, 1, MPI_INT, MPI_LAND, communicator);
     if (!team || !all_have_one) {
         free(team);
@@ -198,7 +198,7 @@ egp_status egp_mpi_create(egp_mpi_team **created, MPI_Comm communicator,
     team->threads = share_of_cores(team->node);
     team->is_open = true;
     egp_team_enter(team);
-    open_contexts(team, options ? *options : (egp_context_options){0});
+    open_contexts(team, options ? *options : (egp_context_options){});
     team->is_open = egp_team_leave(team) == EGP_OK;
     return team->verdict.status;
 }
@@ -222,7 +222,7 @@ const char *egp_mpi_message(const egp_mpi_team *team) {
 }
 
 egp_context *egp_mpi_context(const egp_mpi_team *team) {
-    return team ? team->ctx : NULL;
+    return team ? team->ctx : nullptr;
 }
 
 int egp_mpi_threads(const egp_mpi_team *team) {

@@ -35,8 +35,8 @@ egp_status egp_team_leave(egp_mpi_team *team);
 /* Of a call that could not begin. */
 egp_status egp_team_status(const egp_mpi_team *team);
 /* The first failure sticks. */
-void egp_team_fail(egp_mpi_team *team, egp_status status, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+[[gnu::format(printf, 3, 4)]]
+void egp_team_fail(egp_mpi_team *team, egp_status status, const char *format, ...);
 /* Collective: all take the gravest failure, from the lowest rank. Returns whether there is none. */
 bool egp_agree(egp_mpi_team *team);
 
@@ -50,7 +50,7 @@ void egp_require_alike(egp_mpi_team *team, const egp_argument *arguments, int co
 void egp_require_options_alike(egp_mpi_team *team, const egp_eig_options *options, bool matter);
 /* Collective: fails if the node cannot hold what its ranks want, rather than be killed later. */
 void egp_require_memory(egp_mpi_team *team, double bytes);
-/* Zeros, for free. NULL after any failure. */
+/* Zeros, for free. null after any failure. */
 void *egp_team_memory(egp_mpi_team *team, int64_t count, int64_t size);
 
 #endif

@@ -12,22 +12,20 @@ static egp_status refuse(egp_mpi_team *team) {
 
 egp_mpi_matrix egp_mpi_wrap(egp_type type, const void *data, const int descriptor[9]) {
     (void)type, (void)data, (void)descriptor;
-    return (egp_mpi_matrix){0};
+    return (egp_mpi_matrix){};
 }
 
 egp_status egp_mpi_allocate(egp_mpi_team *team, egp_type type, int64_t rows, int64_t cols,
                             egp_mpi_matrix *matrix) {
     if (matrix) {
-        *matrix = (egp_mpi_matrix){.local = egp_host_matrix(type, rows, cols, NULL, rows)};
+        *matrix = (egp_mpi_matrix){.local = egp_host_matrix(type, rows, cols, nullptr, rows)};
     }
     return refuse(team);
 }
 
 // NOLINTBEGIN(readability-non-const-parameter)
-egp_status egp_mpi_eig(egp_mpi_team *team, egp_mpi_matrix a, egp_mpi_matrix b, egp_view w,
-                       egp_mpi_matrix x, const egp_eig_options *options, egp_mpi_engine *engine,
-                       egp_eig_result *result) {
-    (void)a, (void)b, (void)w, (void)x, (void)options, (void)engine;
+egp_status egp_mpi_eig(egp_mpi_team *team, egp_mpi_matrix, egp_mpi_matrix, egp_view, egp_mpi_matrix,
+                       const egp_eig_options *, egp_mpi_engine *, egp_eig_result *result) {
     const egp_status status = refuse(team);
     if (result) {
         *result = (egp_eig_result){.status = status};

@@ -84,7 +84,7 @@ static PetscErrorCode get_rows(PC pc, Mat *rows, PetscBool *steady) {
     return MatConvert(a, is_nest ? MATAIJ : MATSEQAIJ, MAT_INITIAL_MATRIX, rows);
 }
 
-/* Gives *plan the values of `rows`, or makes it if it is NULL or they do not fit it. */
+/* Gives *plan the values of `rows`, or makes it if it is null or they do not fit it. */
 static PetscErrorCode factor(PC pc, Mat rows, egp_plan **plan) {
     binding *self = pc->data;
     const settings *s = &self->planned;
@@ -96,7 +96,7 @@ static PetscErrorCode factor(PC pc, Mat rows, egp_plan **plan) {
     PetscCheck(done, PETSC_COMM_SELF, PETSC_ERR_SUP, "Eigenport cannot get the matrix's pattern");
     PetscCall(MatSeqAIJGetArrayRead(rows, &values));
     PetscInt cols = 0;
-    PetscCall(MatGetSize(rows, NULL, &cols));
+    PetscCall(MatGetSize(rows, nullptr, &cols));
     const egp_csr a = {n, cols, starts[n], starts, columns, values, scalar_type, EGP_HOST};
     /* Fill is asked of ILU alone. */
     const bool fills = kinds[s->kind] == EGP_ANY_PRECONDITIONER && s->levels > 0;
@@ -123,7 +123,7 @@ static PetscErrorCode factor(PC pc, Mat rows, egp_plan **plan) {
 
 static void drop(egp_plan **plan) {
     egp_destroy_plan(*plan);
-    *plan = NULL;
+    *plan = nullptr;
 }
 
 static PetscErrorCode reset(PC pc) {
@@ -131,7 +131,7 @@ static PetscErrorCode reset(PC pc) {
     drop(&self->plan);
     drop(&self->transposed);
     egp_destroy(self->ctx);
-    self->ctx = NULL;
+    self->ctx = nullptr;
     return 0;
 }
 
@@ -155,7 +155,7 @@ static bool are_same(const settings *a, const settings *b) {
 
 static PetscErrorCode set_up(PC pc) {
     binding *self = pc->data;
-    Mat rows = NULL;
+    Mat rows = nullptr;
     PetscBool steady = PETSC_FALSE;
     pc->failedreason = PC_NOERROR;
     self->failure[0] = '\0';
@@ -208,7 +208,7 @@ static PetscErrorCode apply_transpose(PC pc, Vec r, Vec z) {
         return apply(pc, r, z);
     }
     if (!self->transposed && !self->failure[0]) {
-        Mat rows = NULL, columns = NULL;
+        Mat rows = nullptr, columns = nullptr;
         PetscBool steady;
         PetscCall(get_rows(pc, &rows, &steady));
         PetscCall(MatTranspose(rows, MAT_INITIAL_MATRIX, &columns));
@@ -225,21 +225,21 @@ static PetscErrorCode set_from_options(PC pc, PetscOptionItems *PetscOptionsObje
     settings *s = &((binding *)pc->data)->chosen;
     PetscFunctionBegin;
     PetscOptionsHeadBegin(PetscOptionsObject, "Eigenport options");
-    PetscCall(PetscOptionsEList("-pc_eigenport_type", "Factorization", NULL, kind_names,
+    PetscCall(PetscOptionsEList("-pc_eigenport_type", "Factorization", nullptr, kind_names,
                                 PETSC_STATIC_ARRAY_LENGTH(kind_names), kind_names[s->kind],
-                                &s->kind, NULL));
-    PetscCall(PetscOptionsBoundedInt("-pc_eigenport_levels", "k of ILU(k)", NULL, s->levels,
-                                     &s->levels, NULL, 0));
-    PetscCall(PetscOptionsReal("-pc_eigenport_drop_tolerance", "Of ILUT; 0 is its default", NULL,
-                               s->drop_tolerance, &s->drop_tolerance, NULL));
-    PetscCall(PetscOptionsBoundedInt("-pc_eigenport_row_fill", "Of ILUT; 0 is its default", NULL,
-                                     s->row_fill, &s->row_fill, NULL, 0));
-    PetscCall(PetscOptionsString("-pc_eigenport_backend", "cpu, cuda, hip or a module's path", NULL,
-                                 s->backend, s->backend, sizeof s->backend, NULL));
-    PetscCall(PetscOptionsBoundedInt("-pc_eigenport_device", "Which GPU", NULL, s->device,
-                                     &s->device, NULL, 0));
-    PetscCall(PetscOptionsBoundedInt("-pc_eigenport_threads", "OpenMP threads", NULL, s->threads,
-                                     &s->threads, NULL, 1));
+                                &s->kind, nullptr));
+    PetscCall(PetscOptionsBoundedInt("-pc_eigenport_levels", "k of ILU(k)", nullptr, s->levels,
+                                     &s->levels, nullptr, 0));
+    PetscCall(PetscOptionsReal("-pc_eigenport_drop_tolerance", "Of ILUT; 0 is its default", nullptr,
+                               s->drop_tolerance, &s->drop_tolerance, nullptr));
+    PetscCall(PetscOptionsBoundedInt("-pc_eigenport_row_fill", "Of ILUT; 0 is its default", nullptr,
+                                     s->row_fill, &s->row_fill, nullptr, 0));
+    PetscCall(PetscOptionsString("-pc_eigenport_backend", "cpu, cuda, hip or a module's path",
+                                 nullptr, s->backend, s->backend, sizeof s->backend, nullptr));
+    PetscCall(PetscOptionsBoundedInt("-pc_eigenport_device", "Which GPU", nullptr, s->device,
+                                     &s->device, nullptr, 0));
+    PetscCall(PetscOptionsBoundedInt("-pc_eigenport_threads", "OpenMP threads", nullptr, s->threads,
+                                     &s->threads, nullptr, 1));
     PetscOptionsHeadEnd();
     PetscFunctionReturn(0);
 }
@@ -283,7 +283,7 @@ static PetscErrorCode destroy(PC pc) {
 }
 
 static PetscErrorCode create(PC pc) {
-    binding *self = NULL;
+    binding *self = nullptr;
     PetscMPIInt ranks = 0;
     PetscCallMPI(MPI_Comm_size(MPI_COMM_WORLD, &ranks));
     PetscCall(PetscNew(&self));

@@ -6,7 +6,7 @@
 #include <math.h>
 
 /* However loose drop_tolerance is, an eigenvalue this far below zero is no error in the data. */
-static const double most_negative_share = 1e-4;
+constexpr double most_negative_share = 1e-4;
 
 double egp_eigenvalue_noise(egp_type type, int64_t n) {
     return (8 + sqrt((double)n)) * egp_epsilon(type);
@@ -15,7 +15,7 @@ double egp_eigenvalue_noise(egp_type type, int64_t n) {
 /* ---- Diagonal scalings and permutations ---- */
 
 void egp_scale_columns(egp_context *ctx, egp_ratio scales, egp_view from, egp_view to) {
-    egp_combine(ctx, scales, egp_parts(from), (egp_ratio){0}, egp_parts(to));
+    egp_combine(ctx, scales, egp_parts(from), (egp_ratio){}, egp_parts(to));
 }
 
 void egp_permute(egp_context *ctx, const egp_b_factor *factor, egp_view a, egp_view work) {
@@ -37,7 +37,7 @@ static double *row_maxima(egp_context *ctx, egp_view a, double *largest) {
         below[i] = fmax(below[i], above[i]);
         *largest = fmax(*largest, below[i]);
     }
-    return above ? below : NULL;
+    return above ? below : nullptr;
 }
 
 egp_view egp_balancing_sizes(egp_context *ctx, egp_view a) {
@@ -64,11 +64,11 @@ egp_view egp_diagonalize(egp_context *ctx, egp_reduction reduction, egp_view a, 
         egp_scale_columns(ctx, balance, a, a);
     }
     const egp_eig_problem all = {.a = a,
-                                 .w = egp_host_matrix(EGP_F64, a.rows, 1, NULL, a.rows),
+                                 .w = egp_host_matrix(EGP_F64, a.rows, 1, nullptr, a.rows),
                                  .x = q,
                                  .options.reduction = reduction};
     const egp_standard s = egp_begin_standard(ctx, &all, a, egp_new_info(ctx));
-    const egp_view values = egp_finish_standard(ctx, &all, s, 0, q, &(egp_eig_result){0});
+    const egp_view values = egp_finish_standard(ctx, &all, s, 0, q, &(egp_eig_result){});
     if (egp_is_present(sizes)) {
         egp_adjoint(ctx, q, a);
         egp_scale_columns(ctx, balance, a, a);

@@ -35,7 +35,7 @@ egp_eig_problem egp_some_pencils(const egp_eig_problem *batch, int64_t first, in
         egp_members(batch->w, first, count), egp_members(batch->x, first, count), batch->options};
 }
 
-/* `shared` is the factor of the one B, or NULL. */
+/* `shared` is the factor of the one B, or null. */
 static void solve_one(egp_context *ctx, const egp_eig_problem *batch, const egp_b_factor *shared,
                       int64_t k, egp_eig_result *results, failure *kept) {
     const egp_eig_problem one = egp_some_pencils(batch, k, 1);
@@ -96,7 +96,7 @@ static void solve_some(egp_context *ctx, const egp_eig_problem *batch, const egp
     const egp_eig_problem some = egp_some_pencils(batch, first, count);
     egp_enter(ctx);
     ctx->pencils = count;
-    egp_solve_whole(ctx, &some, NULL, results + first);
+    egp_solve_whole(ctx, &some, nullptr, results + first);
     egp_leave(ctx);
     for (int64_t k = first; k < first + count; k++) {
         if (results[k].status == EGP_DECLINED) {
@@ -236,8 +236,8 @@ static bool shares_factor(const egp_context *ctx, const egp_eig_problem *batch) 
 
 static void solve_batch(egp_context *ctx, const egp_eig_problem *batch, egp_eig_result *results,
                         failure *kept) {
-    egp_b_factor *shared = NULL;
-    egp_eig_result of_b = {0};
+    egp_b_factor *shared = nullptr;
+    egp_eig_result of_b = {};
     if (shares_factor(ctx, batch)) {
         egp_factor_b(ctx, egp_member(batch->b, 0), &batch->options, &shared, &of_b);
         note(kept, ctx, 0);
@@ -268,10 +268,10 @@ egp_status egp_eig_batch(egp_context *ctx, egp_view a, egp_view b, egp_view w, e
         return EGP_INVALID_ARGUMENT;
     }
     egp_eig_problem batch = {a, b.batch == 1 ? egp_batch(b, a.batch, 0) : b, w, x,
-                             options ? *options : (egp_eig_options){0}};
+                             options ? *options : (egp_eig_options){}};
     egp_enter(ctx);
     check_batch(ctx, &batch);
-    egp_eig_result *own = !results && egp_running(ctx) ? calloc(a.batch + 1, sizeof *own) : NULL;
+    egp_eig_result *own = !results && egp_running(ctx) ? calloc(a.batch + 1, sizeof *own) : nullptr;
     results = results ? results : own;
     if (!results) {
         egp_fail(ctx, EGP_NO_MEMORY, "out of host memory");
@@ -286,7 +286,7 @@ egp_status egp_eig_batch(egp_context *ctx, egp_view a, egp_view b, egp_view w, e
     /* What pencils share must outlast the first of them. */
     batch.options.overwrite &= !members_overlap(a) && !members_overlap(batch.b);
 
-    failure kept = {0};
+    failure kept = {};
     solve_batch(ctx, &batch, results, &kept);
     free(own);
     egp_enter(ctx);

@@ -3,7 +3,7 @@
 #include "dense.h"
 
 /* Scratch for the pencils at work is kept to about this share of the device's memory. */
-static const double memory_share = 1.0 / 16;
+constexpr double memory_share = 1.0 / 16;
 
 /* A pencil's record. A and B have been divided by 4 to these powers. */
 enum { INFO, POWER_OF_A, POWER_OF_B, RECORD };
@@ -96,7 +96,7 @@ static void measure(egp_context *ctx, const egp_eig_problem *batch, int64_t coun
 }
 
 int64_t egp_most_side_by_side(egp_context *ctx, const egp_eig_problem *batch) {
-    size_t sizes[EGP_HOST_ARENA] = {0};
+    size_t sizes[EGP_HOST_ARENA] = {};
     measure(ctx, batch, 1, sizes);
     const size_t fixed = sizes[EGP_MAIN_QUEUE] + sizes[EGP_SIDE_QUEUE];
     const size_t share = (size_t)(memory_share * (double)ctx->backend.info.memory_bytes);

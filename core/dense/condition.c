@@ -12,7 +12,7 @@ enum { B_G, B_B_G, Y, Z, PROBES };
 enum { WIDTH = 2 };
 
 /* Rounding leaves a singular matrix a least eigenvalue of up to about 3 ε ‖B‖. */
-static const double least_share_of_epsilon = 8;
+constexpr double least_share_of_epsilon = 8;
 
 /* Each probe is one column of `vectors`, so that one product gives all the norms. */
 static egp_view probe(const egp_probes *probes, int which) {

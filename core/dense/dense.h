@@ -54,7 +54,7 @@ typedef struct egp_magnitudes {
     int64_t bad_column;
 } egp_magnitudes;
 
-/* These three wait for the queue. The first two give doubles in host scratch, which are NULL unless
+/* These three wait for the queue. The first two give doubles in host scratch, which are null unless
  * the context is running. */
 double *egp_column_maxima(egp_context *ctx, egp_triangle triangle, egp_view a);
 egp_view egp_real_diagonal(egp_context *ctx, egp_view a);
@@ -120,7 +120,7 @@ struct egp_b_factor {
     double dropped_share; /* the largest dropped eigenvalue, over the largest of all */
     bool is_graded;       /* singular to working precision by its diagonal scaling alone */
     bool is_in_b, is_spent;
-    egp_context *owner; /* NULL in scratch */
+    egp_context *owner; /* null in scratch */
 };
 
 static inline egp_view egp_triangle_of(const egp_b_factor *factor) {
@@ -243,7 +243,7 @@ void egp_tridiagonal_vectors(egp_context *ctx, const egp_level *top, egp_view ph
 /* How many eigenpairs are wanted; for an interval, how many there is room for. */
 int64_t egp_most_results(const egp_eig_problem *problem);
 /* Finds the wanted part of the eigenvalues 2^exponent values(0 ... n−1), and returns it in host
- * scratch, in w's type. `values` is on the host, and NULL unless the context is running. */
+ * scratch, in w's type. `values` is on the host, and null unless the context is running. */
 egp_view egp_select_eigenvalues(egp_context *ctx, const egp_eig_problem *problem, double *values,
                                 int exponent, egp_eig_result *result);
 

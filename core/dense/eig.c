@@ -91,7 +91,7 @@ static egp_view vectors_home(egp_context *ctx, const egp_eig_problem *problem) {
     return egp_aligned_scratch(ctx, x.type, x.rows, egp_most_results(problem));
 }
 
-/* `given` is B's factor, or NULL. */
+/* `given` is B's factor, or null. */
 static void solve(egp_context *ctx, const egp_eig_problem *problem, const egp_b_factor *given,
                   egp_eig_result *result) {
     const egp_view a = problem->a;
@@ -103,7 +103,7 @@ static void solve(egp_context *ctx, const egp_eig_problem *problem, const egp_b_
         works_in_a(ctx, problem) ? a : egp_aligned_scratch(ctx, a.type, a.rows, a.cols);
     egp_b_factor factor;
     const egp_factoring job =
-        generalized ? factoring(ctx, problem, given, &factor) : (egp_factoring){0};
+        generalized ? factoring(ctx, problem, given, &factor) : (egp_factoring){};
     const egp_scaled c = generalized ? standard_form(ctx, problem, &job, work, result)
                                      : egp_load_now(ctx, "A", problem->options.triangle, a, work);
     egp_eig_problem standard = *problem;
@@ -143,7 +143,7 @@ static void measure(egp_context *ctx, const egp_eig_problem *problem, const egp_
                     size_t *bytes) {
     if (ctx->status == EGP_OK && problem->a.rows > 0) {
         const egp_mark mark = egp_begin_sizing(ctx);
-        solve(ctx, problem, given, &(egp_eig_result){0});
+        solve(ctx, problem, given, &(egp_eig_result){});
         egp_end_sizing(ctx, mark, problem->a, bytes);
     }
 }
@@ -154,7 +154,7 @@ static egp_status run(egp_context *ctx, const egp_eig_problem *problem, const eg
     egp_eig_result found = {.condition = 1, .status = EGP_DECLINED};
     egp_solve_whole(ctx, problem, given, &found);
     if (found.status == EGP_DECLINED) {
-        size_t sizes[EGP_HOST_ARENA] = {0};
+        size_t sizes[EGP_HOST_ARENA] = {};
         measure(ctx, problem, given, sizes);
         egp_reserve_workspace(ctx, sizes);
         if (egp_running(ctx) && problem->a.rows > 0) {
@@ -173,10 +173,10 @@ egp_status egp_eig(egp_context *ctx, egp_view a, egp_view b, egp_view w, egp_vie
     if (!ctx) {
         return EGP_INVALID_ARGUMENT;
     }
-    const egp_eig_problem problem = {a, b, w, x, options ? *options : (egp_eig_options){0}};
+    const egp_eig_problem problem = {a, b, w, x, options ? *options : (egp_eig_options){}};
     egp_enter(ctx);
     egp_check_eig_arguments(ctx, &problem);
-    return run(ctx, &problem, NULL, result);
+    return run(ctx, &problem, nullptr, result);
 }
 
 egp_status egp_eig_factored(egp_context *ctx, egp_view a, const egp_b_factor *factor, egp_view w,
@@ -184,7 +184,7 @@ egp_status egp_eig_factored(egp_context *ctx, egp_view a, const egp_b_factor *fa
     if (!ctx) {
         return EGP_INVALID_ARGUMENT;
     }
-    egp_eig_problem problem = {a, egp_none(), w, x, options ? *options : (egp_eig_options){0}};
+    egp_eig_problem problem = {a, egp_none(), w, x, options ? *options : (egp_eig_options){}};
     egp_enter(ctx);
     egp_check_factored_arguments(ctx, &problem, factor);
     return run(ctx, &problem, factor, result);
@@ -195,13 +195,13 @@ egp_status egp_eig_workspace(egp_context *ctx, egp_view a, egp_view b, egp_view 
     if (!ctx) {
         return EGP_INVALID_ARGUMENT;
     }
-    const egp_eig_problem problem = {a, b, w, x, options ? *options : (egp_eig_options){0}};
+    const egp_eig_problem problem = {a, b, w, x, options ? *options : (egp_eig_options){}};
     egp_enter(ctx);
     ctx->sizing = true;
     egp_check_eig_arguments(ctx, &problem);
     ctx->sizing = false;
-    size_t sizes[EGP_HOST_ARENA] = {0};
-    measure(ctx, &problem, NULL, sizes);
+    size_t sizes[EGP_HOST_ARENA] = {};
+    measure(ctx, &problem, nullptr, sizes);
     if (bytes) {
         *bytes = egp_saturating_add(sizes[EGP_ALGORITHM_ARENA],
                                     sizes[EGP_MAIN_QUEUE] + sizes[EGP_SIDE_QUEUE]);

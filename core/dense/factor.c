@@ -51,7 +51,7 @@ static void fill(egp_context *ctx, const egp_eig_options *options, egp_view b, e
     *factor = egp_empty_factor(ctx, options, b, may_overwrite, lasting);
     factor->owner = ctx;
     if (egp_running(ctx) && b.rows > 0 && !egp_factor_whole(ctx, options, b, factor)) {
-        size_t sizes[EGP_HOST_ARENA] = {0};
+        size_t sizes[EGP_HOST_ARENA] = {};
         const egp_mark mark = egp_begin_sizing(ctx);
         egp_factor_alone(ctx, options, b, factor, result);
         egp_end_sizing(ctx, mark, b, sizes);
@@ -66,13 +66,13 @@ static void fill(egp_context *ctx, const egp_eig_options *options, egp_view b, e
 egp_status egp_factor_b(egp_context *ctx, egp_view b, const egp_eig_options *options,
                         egp_b_factor **factor, egp_eig_result *result) {
     if (factor) {
-        *factor = NULL;
+        *factor = nullptr;
     }
     if (!ctx) {
         return EGP_INVALID_ARGUMENT;
     }
-    const egp_eig_options chosen = options ? *options : (egp_eig_options){0};
-    egp_eig_result found = {0};
+    const egp_eig_options chosen = options ? *options : (egp_eig_options){};
+    egp_eig_result found = {};
     egp_enter(ctx);
     egp_check_factor_arguments(ctx, b, &chosen);
     egp_b_factor *made = calloc(1, sizeof *made);

@@ -59,8 +59,8 @@ bool egp_solves_whole(const egp_context *ctx, const egp_eig_problem *problem) {
 void egp_solve_whole(egp_context *ctx, const egp_eig_problem *problem, const egp_b_factor *given,
                      egp_eig_result *results) {
     const egp_small_pencils job = {.a = problem->a,
-                                   .b = given ? (egp_view){0} : problem->b,
-                                   .l = given ? given->matrix : (egp_view){0},
+                                   .b = given ? (egp_view){} : problem->b,
+                                   .l = given ? given->matrix : (egp_view){},
                                    .w = problem->w,
                                    .x = problem->x,
                                    .options = &problem->options,

@@ -19,7 +19,7 @@ static int64_t count_up_to(const double *values, int64_t n, double bound) {
     return count;
 }
 
-/* values is NULL while sizing. */
+/* values is null while sizing. */
 static void find_range(const egp_eig_problem *problem, const double *values,
                        egp_eig_result *result) {
     const egp_eig_options *options = &problem->options;

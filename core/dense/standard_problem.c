@@ -79,16 +79,16 @@ void egp_find_eigenvectors(egp_context *ctx, const egp_standard *s, int64_t firs
     egp_back_transform(ctx, s->a, two_stage ? EGP_BANDWIDTH : 1, x);
 }
 
-/* Waits for d. NULL if info is set, or the context is not running. */
+/* Waits for d. null if info is set, or the context is not running. */
 static double *download_spectrum(egp_context *ctx, const egp_standard *s) {
     const int32_t *failed = egp_queue_download(ctx, s->info);
     double *spectrum = egp_download(ctx, s->d);
-    return spectrum && !*failed ? spectrum : NULL;
+    return spectrum && !*failed ? spectrum : nullptr;
 }
 
 egp_view egp_finish_standard(egp_context *ctx, const egp_eig_problem *problem, egp_standard s,
                              int exponent, egp_view x, egp_eig_result *result) {
-    double *spectrum = s.reduction == EGP_AUTOMATIC ? download_spectrum(ctx, &s) : NULL;
+    double *spectrum = s.reduction == EGP_AUTOMATIC ? download_spectrum(ctx, &s) : nullptr;
     if (!spectrum) {
         if (s.reduction == EGP_AUTOMATIC) { /* small_eig has failed, and left a as it was */
             egp_clear_upper(ctx, 0, s.info);

@@ -11,7 +11,8 @@
 
 /* A basis function of squared norm μ, and of any modest energy, has entries of about √μ in A.
  * Dropping allows this many times that, but no more than a share of A that is plainly not zero. */
-static const double coupling_slack = 30, most_coupling = 0.25;
+constexpr double coupling_slack = 30;
+constexpr double most_coupling = 0.25;
 
 /* A = Wᴴ A W, with W = Pᵀ diag(I, Q). */
 static void change_basis(egp_context *ctx, const egp_b_factor *factor, egp_view a) {
@@ -73,7 +74,7 @@ static void condense(egp_context *ctx, egp_reduction reduction, const egp_b_fact
         ((double *)sizes.data)[i] = largest;
     }
     const egp_view spectrum = egp_diagonalize(ctx, reduction, as.a11, sizes, y);
-    const double *values = egp_running(ctx) ? spectrum.data : NULL;
+    const double *values = egp_running(ctx) ? spectrum.data : nullptr;
     for (int64_t i = 0; values && i < k; i++) {
         const double norm = fmax(1, fmax(-values[0], values[k - 1]));
         if (fabs(values[i]) <= egp_eigenvalue_noise(a.type, k) * norm) {

@@ -20,7 +20,7 @@ static double most_entries(const egp_context *ctx) {
 
 static egp_elimination take_elimination(egp_context *ctx, egp_sparse_factor *f) {
     int32_t *all = EGP_TAKE(ctx, &f->pool, int32_t, 2 * f->n);
-    return (egp_elimination){all, all ? all + f->n : NULL, .fits = false};
+    return (egp_elimination){all, all ? all + f->n : nullptr, .fits = false};
 }
 
 /* Finds all that follows from the order, but stops where L has more entries than `most`. */
@@ -67,8 +67,8 @@ void egp_order_by_degree(egp_context *ctx, egp_sparse_factor *f, egp_csr a) {
     if (!egp_running(ctx)) {
         return;
     }
-    const int32_t *columns = a.entries > 0 ? a.columns : a.starts; /* it refuses NULL */
-    if (amd_order((int)f->n, a.starts, columns, e->order, NULL, info) != AMD_OK) {
+    const int32_t *columns = a.entries > 0 ? a.columns : a.starts; /* it refuses null */
+    if (amd_order((int)f->n, a.starts, columns, e->order, nullptr, info) != AMD_OK) {
         egp_fail(ctx, EGP_NO_MEMORY, "out of host memory for the minimum-degree order");
         return;
     }
@@ -80,8 +80,8 @@ void egp_order_by_degree(egp_context *ctx, egp_sparse_factor *f, egp_csr a) {
 
 void egp_order_by_dissection(egp_context *ctx, egp_sparse_factor *f, egp_csr a) {
     egp_elimination other = take_elimination(ctx, f);
-    egp_pool pool = {0};
-    egp_graph g = {(idx_t)a.rows, EGP_TAKE(ctx, &pool, idx_t, a.rows + 1), NULL};
+    egp_pool pool = {};
+    egp_graph g = {(idx_t)a.rows, EGP_TAKE(ctx, &pool, idx_t, a.rows + 1), nullptr};
     g.neighbours = EGP_TAKE(ctx, &pool, idx_t, a.entries);
     for (int32_t i = 0, edges = 0; egp_running(ctx) && i < a.rows; g.starts[++i] = edges) {
         g.starts[i] = edges;

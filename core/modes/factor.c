@@ -13,10 +13,10 @@
 #define KERNEL static
 #define UNROLLED
 #elif defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
-#define KERNEL static __attribute__((flatten, target_clones("avx512f", "avx2", "default")))
+#define KERNEL [[gnu::flatten, gnu::target_clones("avx512f", "avx2", "default")]] static
 #define UNROLLED _Pragma("GCC unroll 8")
 #else
-#define KERNEL static __attribute__((flatten))
+#define KERNEL [[gnu::flatten]] static
 #define UNROLLED _Pragma("GCC unroll 8")
 #endif
 
@@ -75,7 +75,7 @@ static void update(int64_t width, const egp_panel *source, int32_t *top, const e
                    lanes *work) {
     lanes x[EGP_LANES];
     UNROLLED for (int k = 0; k < width; k++) {
-        x[k] = (lanes){0};
+        x[k] = (lanes){};
     }
     const int32_t first = *top, end = target->first + target->width;
     int32_t r = first;
@@ -117,7 +117,7 @@ static bool finish(int64_t width, const egp_panel *panel, const double *least, l
     }
     for (int32_t r = 0; r < panel->height; r++) {
         solve_row(width, width, d, (double *)&work[panel->rows[r]], row_below(width, panel, r));
-        work[panel->rows[r]] = (lanes){0};
+        work[panel->rows[r]] = (lanes){};
     }
     return true;
 }
@@ -146,7 +146,7 @@ KERNEL bool factor_panels(const egp_sparse_factor *f, const egp_terms *terms, wa
         const egp_panel *panel = &f->panels[p];
         scatter(f, panel, &terms->first);
         scatter(f, panel, &terms->second);
-        double least[EGP_LANES] = {0};
+        double least[EGP_LANES] = {};
         for (int32_t c = 0; c < panel->width; c++) {
             least[c] = PIVOT_NOISE * DBL_EPSILON * fabs(work[panel->first + c][c]);
         }
@@ -164,7 +164,7 @@ KERNEL bool factor_panels(const egp_sparse_factor *f, const egp_terms *terms, wa
 }
 
 bool egp_factor_sum(egp_context *ctx, const egp_sparse_factor *f, egp_terms terms) {
-    egp_pool pool = {0};
+    egp_pool pool = {};
     waiting *lists = EGP_TAKE(ctx, &pool, waiting, f->panel_count);
     const bool definite = egp_running(ctx) && factor_panels(f, &terms, lists);
     egp_drain(ctx, &pool);
@@ -227,7 +227,7 @@ static void multiply(const egp_sparse_factor *f, const egp_term *m, const lanes 
     const egp_csr a = m->matrix;
     const int32_t *place = f->elimination.place;
     for (int32_t i = 0; i < f->n; i++) {
-        lanes sum = {0};
+        lanes sum = {};
         for (int32_t k = a.starts[i]; k < a.starts[i + 1]; k++) {
             sum += m->scale * egp_number(a.values, a.type, k) * x[place[a.columns[k]]];
         }
@@ -235,7 +235,7 @@ static void multiply(const egp_sparse_factor *f, const egp_term *m, const lanes 
     }
 }
 
-/* Lanes past B's last column repeat it. `place` may be NULL, for the identity. */
+/* Lanes past B's last column repeat it. `place` may be null, for the identity. */
 static void to_lanes(egp_view b, const int32_t *place, lanes *work) {
     int64_t starts[EGP_LANES];
     for (int c = 0; c < EGP_LANES; c++) {
@@ -264,7 +264,7 @@ KERNEL void solve(const egp_sparse_factor *f, egp_sweeps sweeps, const egp_term 
     lanes *work = f->work;
     const bool enters = sweeps == EGP_FORWARD || sweeps == EGP_INVERSE;
     const bool leaves = sweeps == EGP_BACKWARD || sweeps == EGP_INVERSE;
-    to_lanes(b, enters ? f->elimination.place : NULL, work);
+    to_lanes(b, enters ? f->elimination.place : nullptr, work);
     if (enters) {
         sweep_forward(f, work);
     }
@@ -276,7 +276,7 @@ KERNEL void solve(const egp_sparse_factor *f, egp_sweeps sweeps, const egp_term 
         work += f->n;
         sweep_forward(f, work);
     }
-    from_lanes(work, leaves ? f->elimination.place : NULL, x);
+    from_lanes(work, leaves ? f->elimination.place : nullptr, x);
 }
 
 void egp_solve_with_factor(egp_context *ctx, const egp_sparse_factor *f, egp_sweeps sweeps,

@@ -43,7 +43,7 @@ static bool try_polynomial(egp_context *ctx, egp_shift_invert *t, egp_pencil *p)
     } else {
         egp_build_inverse(ctx, &t->base, &a->sparse, (egp_plan_options){.preconditioner = t->kind});
     }
-    if (egp_recover(ctx, NULL)) {
+    if (egp_recover(ctx, nullptr)) {
         return false;
     }
     egp_probe probe = egp_begin_probe(ctx, a, p->a_diagonal, &t->base);
@@ -99,7 +99,7 @@ static void apply_polynomial(egp_context *ctx, const egp_shift_invert *t, const 
 void egp_shift_and_invert(egp_context *ctx, const egp_shift_invert *t, const egp_pencil *p,
                           egp_view r, egp_view w, egp_view work) {
     if (t->kind == EGP_CHOLESKY) {
-        egp_solve_with_factor(ctx, &t->factor, EGP_INVERSE, NULL, r, w);
+        egp_solve_with_factor(ctx, &t->factor, EGP_INVERSE, nullptr, r, w);
         return;
     }
     const int64_t cached = 4 * egp_max(CACHED_ELEMENTS / (4 * r.rows), 1);

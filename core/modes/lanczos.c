@@ -11,9 +11,9 @@
 enum { WIDTH = EGP_LANES, MOST_PASSES = 8, MOST_RESTARTS = 8 };
 
 /* Values of μ within this share of each other may be copies. */
-static const double cluster_width = 1e-2;
+constexpr double cluster_width = 1e-2;
 /* Whatever the tolerance, η must be far below that, to show that no wider cluster hides one. */
-static const double largest_eta = 1e-5;
+constexpr double largest_eta = 1e-5;
 
 typedef double square[WIDTH][WIDTH];
 
@@ -169,7 +169,7 @@ static bool rayleigh_ritz(const krylov *k) {
                                      .first = k->order - k->kept,
                                      .last = k->order - 1};
     if (egp_eig(s->ctx, egp_block(k->h, 0, 0, k->order, k->order), egp_none(), k->mu,
-                egp_rows(k->z, 0, k->order), &largest, NULL) != EGP_OK ||
+                egp_rows(k->z, 0, k->order), &largest, nullptr) != EGP_OK ||
         !(mu(k, s->block - 1) > 1e3 * egp_epsilon(s->p->type) * mu(k, 0))) {
         return false;
     }
@@ -241,7 +241,7 @@ static egp_view ritz_vectors(const krylov *k, int64_t columns, int64_t count) {
 /* X = Pᵀ L⁻ᵀ C Y / μ. The product with C comes free, and rids Y of its stiff errors. */
 static void extract(const krylov *k) {
     egp_search *s = k->s;
-    egp_solve_with_factor(s->ctx, &s->t.factor, EGP_BACKWARD, NULL,
+    egp_solve_with_factor(s->ctx, &s->t.factor, EGP_BACKWARD, nullptr,
                           ritz_vectors(k, k->order + WIDTH, s->block),
                           egp_columns(s->basis, 0, s->block));
     egp_measure_wanted(s);
@@ -262,7 +262,7 @@ static void restart(krylov *k, int64_t count) {
 
 /* W = new random vectors. V must have converged. */
 static bool sow(krylov *k) {
-    egp_fill_random(k->s->ctx, NULL, false, k->seeds, egp_columns(k->s->room, k->order, WIDTH));
+    egp_fill_random(k->s->ctx, nullptr, false, k->seeds, egp_columns(k->s->room, k->order, WIDTH));
     k->seeds += WIDTH;
     k->steps = 0;
     return orthonormalize(k, 0);
@@ -325,7 +325,7 @@ static bool iterate(krylov *k) {
 bool egp_lanczos(egp_search *s) {
     egp_context *ctx = s->ctx;
     const int64_t columns = egp_min(s->room.cols, s->p->n), longest = columns - WIDTH;
-    egp_pool pool = {0};
+    egp_pool pool = {};
     krylov k = {.s = s, .kept = s->block + WIDTH};
     k.h = egp_take_host_matrix(ctx, &pool, EGP_F64, longest, longest);
     k.z = egp_take_host_matrix(ctx, &pool, EGP_F64, longest, k.kept);

@@ -8,8 +8,8 @@ enum { USUAL_STEPS = 100, MOST_STEPS = 1000 };
 static egp_verdict probe_mass(egp_search *s, egp_terms terms, const double *diagonal,
                               double steps) {
     egp_context *ctx = s->ctx;
-    egp_sum sum = {0};
-    egp_inverse jacobi = {0};
+    egp_sum sum = {};
+    egp_inverse jacobi = {};
     egp_form_sum(ctx, &sum, s->p->type, terms);
     egp_build_inverse(ctx, &jacobi, &sum.sparse,
                       (egp_plan_options){.preconditioner = EGP_DIAGONAL});
@@ -30,7 +30,7 @@ void egp_check_mass(egp_search *s) {
     if (p->lumped || !egp_running(ctx)) {
         return;
     }
-    egp_pool pool = {0};
+    egp_pool pool = {};
     double *diagonal = EGP_TAKE(ctx, &pool, double, p->n);
     for (int64_t i = 0; diagonal && i < p->n; i++) {
         diagonal[i] = p->m_diagonal[i] > 0 ? p->m_diagonal[i] : 1;

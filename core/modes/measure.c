@@ -171,7 +171,7 @@ static void orthonormalize(const egp_search *s, egp_view mx) {
     const egp_view x = egp_columns(s->basis, 0, s->wanted);
     const egp_view l = egp_block(s->ritz.sums, 0, 0, x.cols, x.cols);
     egp_gemm(s->ctx, EGP_ADJOINT, EGP_PLAIN, 1, x, mx, 0, l);
-    egp_cholesky(s->ctx, l, NULL);
+    egp_cholesky(s->ctx, l, nullptr);
     egp_trsm(s->ctx, EGP_RIGHT, EGP_ADJOINT, l, x);
 }
 
@@ -180,7 +180,7 @@ void egp_measure_wanted(egp_search *s) {
     form_residuals(s, s->wanted);
     /* rᵀ A⁻¹ r = ‖L⁻¹ P r‖² */
     const egp_view r = egp_columns(s->spare, 0, s->wanted);
-    egp_solve_with_factor(s->ctx, &s->t.factor, EGP_FORWARD, NULL, r, r);
+    egp_solve_with_factor(s->ctx, &s->t.factor, EGP_FORWARD, nullptr, r, r);
     egp_dots(s->ctx, r, r, sums_of(s, EGP_R_W, 0, s->wanted));
     judge(s);
 }

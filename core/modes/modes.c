@@ -99,9 +99,9 @@ egp_status egp_modes(egp_context *ctx, egp_csr k, const egp_csr *m, egp_view w, 
     if (!ctx) {
         return EGP_INVALID_ARGUMENT;
     }
-    const egp_modes_options given = options ? *options : (egp_modes_options){0};
-    egp_modes_result found = {0};
-    egp_pencil pencil = {0};
+    const egp_modes_options given = options ? *options : (egp_modes_options){};
+    egp_modes_result found = {};
+    egp_pencil pencil = {};
     egp_enter(ctx);
     check_options(ctx, given);
     check_matrices(ctx, k, m);

@@ -31,7 +31,7 @@ typedef struct egp_pencil {
     egp_pool pool;
 } egp_pencil;
 
-/* m may be NULL. Refuses what single entries show to be wrong. */
+/* m may be null. Refuses what single entries show to be wrong. */
 void egp_load_pencil(egp_context *ctx, egp_pencil *p, egp_csr k, const egp_csr *m);
 /* Returns whether A's diagonal is positive. */
 bool egp_set_shift(egp_pencil *p, double shift);
@@ -40,7 +40,7 @@ egp_sum *egp_form_shifted(egp_context *ctx, egp_pencil *p);
 /* A square diagonal matrix, whose values stay where they are. */
 egp_csr egp_diagonal_csr(egp_context *ctx, egp_pool *pool, egp_view values);
 /* X = diag(sizes)^(±1/2) times numbers in (−1, 1) that depend on their place alone, where X starts
- * at column `first`. `sizes` is on the host, and NULL or a 0 in it stands for 1. */
+ * at column `first`. `sizes` is on the host, and null or a 0 in it stands for 1. */
 void egp_fill_random(egp_context *ctx, const double *sizes, bool divides, int64_t first,
                      egp_view x);
 void egp_free_pencil(egp_context *ctx, egp_pencil *p);

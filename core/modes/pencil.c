@@ -22,7 +22,7 @@ static egp_csr identity(egp_context *ctx, egp_pool *pool, egp_type type, int64_t
 
 static egp_csr load_symmetric(egp_context *ctx, egp_sparse *a, const char *name, egp_csr given) {
     egp_load_sparse(ctx, a, name, given);
-    egp_refuse_flaw(ctx, a, EGP_FLAW_ASYMMETRIC, EGP_INVALID_ARGUMENT, NULL);
+    egp_refuse_flaw(ctx, a, EGP_FLAW_ASYMMETRIC, EGP_INVALID_ARGUMENT, nullptr);
     if (egp_running(ctx) && a->flaws[EGP_FLAW_UNMIRRORED] >= 0) {
         egp_mirror_pattern(ctx, a);
     }
@@ -33,7 +33,7 @@ static egp_csr load_symmetric(egp_context *ctx, egp_sparse *a, const char *name,
  * few huge rows, as from a penalty, then leave the others in range. */
 static int typical_exponent(egp_csr a) {
     enum { LOWEST = DBL_MIN_EXP - DBL_MANT_DIG, HEADROOM = 24 };
-    int32_t counts[DBL_MAX_EXP - LOWEST] = {0};
+    int32_t counts[DBL_MAX_EXP - LOWEST] = {};
     int64_t rows = 0;
     int largest = LOWEST;
     for (int64_t i = 0; i < a.rows; i++) {
@@ -65,7 +65,8 @@ static double survey_rows(egp_term a, double *diagonal, bool *floats) {
     const double rounding = 64 * egp_epsilon(m.type);
     double longest = 0;
     bool balanced = true;
-#pragma omp parallel for reduction(max : longest) reduction(& : balanced) if (m.entries >= EGP_THREADS_FROM)
+#pragma omp parallel for reduction(max : longest)                                                  \
+    reduction(& : balanced) if (m.entries >= EGP_THREADS_FROM)
     for (int32_t i = 0; i < m.rows; i++) {
         double sum = 0, squares = 0;
         for (int32_t k = m.starts[i]; k < m.starts[i + 1]; k++) {
@@ -136,7 +137,7 @@ void egp_load_pencil(egp_context *ctx, egp_pencil *p, egp_csr k, const egp_csr *
     if (!egp_running(ctx)) {
         return;
     }
-    p->m_norm = survey_rows(p->terms.second, p->m_diagonal, &(bool){0});
+    p->m_norm = survey_rows(p->terms.second, p->m_diagonal, &(bool){});
     p->k_norm = survey_rows(p->terms.first, p->k_diagonal, &p->floats);
     p->lumped = true;
     for (int32_t i = 0; egp_running(ctx) && i < p->n; i++) {
@@ -177,7 +178,7 @@ static double random_at(uint64_t place) {
 
 void egp_fill_random(egp_context *ctx, const double *sizes, bool divides, int64_t first,
                      egp_view x) {
-    egp_pool pool = {0};
+    egp_pool pool = {};
     const egp_view host =
         x.memory == EGP_HOST ? x : egp_take_host_matrix(ctx, &pool, x.type, x.rows, x.cols);
     const int64_t rows = egp_running(ctx) ? x.rows : 0;

@@ -119,7 +119,7 @@ static selection normalize(egp_context *ctx, projection g, matrix which) {
     for (; egp_running(ctx) && all.count < g.order; all.count++) {
         const double square = entry(g, which, all.count, all.count);
         if (!(square >= 0)) {
-            return (selection){0};
+            return (selection){};
         }
         all.columns[all.count] = (int32_t)all.count;
         all.scales[all.count] = square > 0 ? 1 / sqrt(square) : 0;
@@ -172,8 +172,8 @@ bool egp_rayleigh_ritz(egp_context *ctx, egp_ritz *ritz, int64_t order, double s
         const double *mu = doubles(ctx, block, 1), *z = doubles(ctx, count, block);
         const egp_view a = restricted(ctx, g, OF_A, kept), m = restricted(ctx, g, OF_M, kept);
         definite = egp_eig(ctx, m, a, host_view(mu, block, 1), host_view(z, count, block), &largest,
-                           NULL) != EGP_NOT_POSITIVE_DEFINITE ||
-                   !egp_recover(ctx, NULL);
+                           nullptr) != EGP_NOT_POSITIVE_DEFINITE ||
+                   !egp_recover(ctx, nullptr);
         if (definite) {
             store(ctx, ritz, g, kept, shift, mu, z, active);
         }
@@ -190,7 +190,7 @@ int64_t egp_projected_rank(egp_context *ctx, const egp_ritz *ritz, int64_t order
     int64_t rank = 0;
     if (all.count == order &&
         egp_eig(ctx, restricted(ctx, g, OF_M, all), egp_none(), host_view(values, order, 1),
-                egp_none(), NULL, NULL) == EGP_OK) {
+                egp_none(), nullptr, nullptr) == EGP_OK) {
         for (int64_t i = 0; i < order; i++) {
             rank += values[i] > 32 * egp_epsilon(g.type) * values[order - 1];
         }

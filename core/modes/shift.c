@@ -11,7 +11,8 @@ static bool has_digits_to_spare(const egp_search *s) {
 }
 
 /* Powers of two, so that K = 0 gets eigenvalues of exactly 0. */
-static const double small_margin = 0x1p-13, tiny_margin = 0x1p-26;
+constexpr double small_margin = 0x1p-13;
+constexpr double tiny_margin = 0x1p-26;
 
 static double next_margin(const egp_search *s, double base, double margin) {
     if (base == 0 && margin == 0) {

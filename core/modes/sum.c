@@ -42,13 +42,13 @@ egp_csr egp_pattern_of(egp_context *ctx, egp_pool *pool, egp_terms terms) {
     egp_csr sum = terms.first.matrix;
     int32_t *starts = EGP_TAKE(ctx, pool, int32_t, sum.rows + 1);
     sum.starts = starts;
-    sum.values = NULL;
+    sum.values = nullptr;
     if (!egp_running(ctx)) {
         return sum;
     }
 #pragma omp parallel for if (sum.entries + terms.second.matrix.entries >= EGP_THREADS_FROM)
     for (int32_t i = 0; i < sum.rows; i++) {
-        starts[i + 1] = merge_row(&terms, i, 0, NULL, egp_none());
+        starts[i + 1] = merge_row(&terms, i, 0, nullptr, egp_none());
     }
     sum.entries = starts[0] = 0;
     for (int64_t i = 1; i <= sum.rows; i++) {
@@ -67,7 +67,7 @@ egp_csr egp_pattern_of(egp_context *ctx, egp_pool *pool, egp_terms terms) {
 
 void egp_form_sum(egp_context *ctx, egp_sum *sum, egp_type type, egp_terms terms) {
     if (sum->host.values) {
-        merge(ctx, &terms, sum->host, NULL);
+        merge(ctx, &terms, sum->host, nullptr);
         egp_reload_sparse(ctx, &sum->sparse, egp_values_of(sum->host));
         egp_refill_product(ctx, &sum->product, &sum->sparse);
         return;
@@ -75,7 +75,7 @@ void egp_form_sum(egp_context *ctx, egp_sum *sum, egp_type type, egp_terms terms
     sum->host = egp_pattern_of(ctx, &sum->pool, terms);
     sum->host.type = type;
     sum->host.values = egp_take_host_matrix(ctx, &sum->pool, type, sum->host.entries, 1).data;
-    merge(ctx, &terms, sum->host, NULL);
+    merge(ctx, &terms, sum->host, nullptr);
     egp_load_sparse(ctx, &sum->sparse, "K + σ M", sum->host);
     egp_build_product(ctx, &sum->product, &sum->sparse, true);
 }

@@ -51,7 +51,7 @@ void egp_record(egp_round *round, int32_t k, double squares) {
 void egp_collect(egp_round *round, egp_view progress, egp_view history) {
     egp_context *ctx = round->ctx;
     const egp_mark mark = egp_mark_scratch(ctx);
-    const double *squares = egp_is_present(history) ? egp_queue_download(ctx, history) : NULL;
+    const double *squares = egp_is_present(history) ? egp_queue_download(ctx, history) : nullptr;
     const egp_progress *fetched = egp_download(ctx, progress);
     for (int64_t j = 0; fetched && j < progress.cols; j++) {
         round->progress[j] = fetched[j];

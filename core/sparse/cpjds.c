@@ -6,7 +6,8 @@
 
 /* After a breakdown the shift starts here, and grows so. With a shift of n, a positive definite
  * matrix is diagonally dominant once it is scaled, and cannot break down. */
-static const double first_shift = 1e-3, shift_growth = 4;
+constexpr double first_shift = 1e-3;
+constexpr double shift_growth = 4;
 
 enum { MOST_LEVELLED_ENTRIES = 1 << 20 };
 
@@ -66,7 +67,7 @@ static void count_sides(egp_csr a, const int32_t *colours, int32_t *below, int32
 }
 
 void egp_build_coloured(egp_context *ctx, egp_coloured *c, egp_sparse *a, bool keeps_order) {
-    egp_pool temporary = {0};
+    egp_pool temporary = {};
     const egp_csr host = egp_on_host(ctx, a, false);
     int32_t *colours = EGP_TAKE(ctx, &temporary, int32_t, host.rows);
     int32_t *below = EGP_TAKE(ctx, &temporary, int32_t, host.rows);
@@ -91,7 +92,7 @@ void egp_build_coloured(egp_context *ctx, egp_coloured *c, egp_sparse *a, bool k
 
 void egp_free_coloured(egp_context *ctx, egp_coloured *c) {
     egp_drain(ctx, &c->pool);
-    *c = (egp_coloured){0};
+    *c = (egp_coloured){};
 }
 
 static egp_view room(egp_context *ctx, egp_pool *pool, egp_type type, int64_t rows, int64_t cols) {

@@ -196,7 +196,7 @@ static void set_up(egp_plan *plan, int attempt) {
 static void set_up_from(egp_plan *plan, int first) {
     int attempt = first_suitable(plan, first);
     set_up(plan, attempt);
-    egp_failure failure = {0};
+    egp_failure failure = {};
     while (egp_recover(plan->ctx, &failure)) {
         attempt = first_suitable(plan, attempt + 1);
         if (attempt == NONE) {
@@ -227,7 +227,7 @@ bool egp_strengthen(egp_plan *plan) {
         return false;
     }
     set_up_from(plan, plan->attempt + 1);
-    egp_recover(plan->ctx, NULL);
+    egp_recover(plan->ctx, nullptr);
     return plan->usable;
 }
 

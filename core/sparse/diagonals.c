@@ -13,7 +13,7 @@ static int32_t find_candidates(egp_csr a, int32_t first, int32_t rows, double fi
     enum { SLOTS = 1 << TABLE_BITS };
     struct tally {
         int32_t offset, count;
-    } table[SLOTS] = {{0}};
+    } table[SLOTS] = {{}};
     int32_t taken[MOST_COUNTED], counted = 0, found = 0;
     const int32_t samples = (int32_t)egp_min(rows, SAMPLED_ROWS);
     for (int32_t s = 0; s < samples; s++) {
@@ -46,7 +46,7 @@ static int32_t find_candidates(egp_csr a, int32_t first, int32_t rows, double fi
 
 int32_t egp_choose_diagonals(egp_csr a, int32_t first, int32_t end, double fill, int32_t *offsets,
                              int32_t *rest) {
-    int32_t counts[EGP_MOST_DIAGONALS] = {0}, whole_rows = 0;
+    int32_t counts[EGP_MOST_DIAGONALS] = {}, whole_rows = 0;
     const int32_t candidates = find_candidates(a, first, end - first, fill, offsets);
     for (int32_t i = first; candidates > 0 && i < end; i++) {
         if (egp_is_on_all(a, i, offsets, candidates)) {

@@ -74,7 +74,7 @@ static bool open_row(elimination *w, int32_t row, int64_t n) {
         const size_t bytes = (size_t)capacity * sizeof(term);
         const size_t memory = egp_host_backend(w->ctx)->info.memory_bytes;
         const bool fits = w->count + n <= INT32_MAX && bytes <= memory / 2;
-        term *terms = fits ? realloc(w->terms, bytes) : NULL;
+        term *terms = fits ? realloc(w->terms, bytes) : nullptr;
         if (!terms) {
             egp_fail(w->ctx, EGP_NO_MEMORY,
                      "out of memory: the factors pass %" PRId64 " entries. Ask for less fill",

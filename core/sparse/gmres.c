@@ -5,7 +5,7 @@
 #include <math.h>
 
 /* Gram-Schmidt runs twice from when the basis is this far from orthogonal. */
-static const double tolerable_loss = 1e-3;
+constexpr double tolerable_loss = 1e-3;
 
 typedef struct cycle {
     egp_view v, z, correction;
@@ -125,7 +125,7 @@ void egp_gmres(egp_round *round) {
     egp_context *ctx = round->ctx;
     const egp_view r = round->r;
     const int64_t most = egp_min(egp_min(round->m->options.restart, r.rows), round->budget);
-    cycle c = {0};
+    cycle c = {};
     c.v = egp_aligned_scratch(ctx, r.type, r.rows, most + 1);
     c.z = egp_take_vector(round);
     c.correction = egp_scratch(ctx, r.type, most, 1);

@@ -4,7 +4,7 @@
 #include "scalar/entries.h"
 
 /* Diagonals are a second copy of the matrix, so they must hold at least this share of it. */
-static const double least_share = 0.25;
+constexpr double least_share = 0.25;
 
 /* By bytes, a diagonal pays above size / (size + 4) full; half of that if it is stored once. */
 static double least_fill(egp_type type, bool symmetric) {
@@ -125,7 +125,7 @@ static bool build_diagonals(egp_context *ctx, egp_product *product, egp_pool *te
     layout l = {.a = a, .bands = egp_ceil_div(a.rows, EGP_BAND_ROWS)};
     l.starts = EGP_TAKE(ctx, temporary, int32_t, l.bands + 1);
     l.rest_before = EGP_TAKE(ctx, temporary, int32_t, l.bands + 1);
-    l.offsets = EGP_TAKE(ctx, temporary, int32_t, l.bands * EGP_MOST_DIAGONALS);
+    l.offsets = EGP_TAKE(ctx, temporary, int32_t, l.bands *EGP_MOST_DIAGONALS);
     if (!egp_running(ctx)) {
         return false;
     }
@@ -194,13 +194,13 @@ static void gather_values(egp_context *ctx, const egp_product *product) {
 }
 
 void egp_build_product(egp_context *ctx, egp_product *product, egp_sparse *a, bool diagonals) {
-    egp_pool temporary = {0};
+    egp_pool temporary = {};
     const egp_csr host = egp_on_host(ctx, a, false);
     product->hdc.whole = product->hdc.rest = a->csr;
     product->shares_diagonals = is_exactly_symmetric(a);
     if (!diagonals || !build_diagonals(ctx, product, &temporary, host)) {
         product->shares_diagonals = false;
-        egp_cut_tiles(ctx, &product->pool, host.starts, NULL, &product->hdc);
+        egp_cut_tiles(ctx, &product->pool, host.starts, nullptr, &product->hdc);
     }
     gather_values(ctx, product);
     egp_drain(ctx, &temporary);
@@ -212,7 +212,7 @@ void egp_refill_product(egp_context *ctx, egp_product *product, egp_sparse *a) {
         return;
     }
     /* The old layout stays until the new one is whole, so that a failure loses nothing. */
-    egp_product unshared = {0};
+    egp_product unshared = {};
     egp_build_product(ctx, &unshared, a, true);
     if (egp_running(ctx)) {
         egp_free_product(ctx, product);
@@ -224,5 +224,5 @@ void egp_refill_product(egp_context *ctx, egp_product *product, egp_sparse *a) {
 
 void egp_free_product(egp_context *ctx, egp_product *product) {
     egp_drain(ctx, &product->pool);
-    *product = (egp_product){0};
+    *product = (egp_product){};
 }

@@ -79,7 +79,7 @@ static void fill(egp_context *ctx, const egp_triangular *t, egp_view values) {
 
 void egp_build_triangular(egp_context *ctx, egp_triangular *t, egp_sparse *a, egp_triangle triangle,
                           bool unit_diagonal) {
-    egp_pool temporary = {0};
+    egp_pool temporary = {};
     const egp_csr host = egp_on_host(ctx, a, false);
     levelling l = {.triangle = triangle};
     level_triangles(ctx, &temporary, host, &l, 1);
@@ -94,7 +94,7 @@ void egp_refill_triangular(egp_context *ctx, egp_triangular *t, const egp_sparse
 
 void egp_free_triangular(egp_context *ctx, egp_triangular *t) {
     egp_drain(ctx, &t->pool);
-    *t = (egp_triangular){0};
+    *t = (egp_triangular){};
 }
 
 /* ---- A pair of factors ---- */
@@ -117,7 +117,7 @@ static egp_view by_place(egp_context *ctx, egp_pool *pool, const egp_grouping *g
 
 void egp_analyse_lu(egp_context *ctx, egp_lu *lu, egp_csr factors, const egp_csr *resident,
                     const int32_t *source, const int32_t *target) {
-    egp_pool temporary = {0};
+    egp_pool temporary = {};
     egp_csr a = resident ? *resident : factors;
     a.starts = in_backend(ctx, &temporary, egp_starts_of(a)).data;
     a.columns = in_backend(ctx, &temporary, egp_columns_of(a)).data;
@@ -146,7 +146,7 @@ void egp_analyse_lu(egp_context *ctx, egp_lu *lu, egp_csr factors, const egp_csr
 }
 
 void egp_fill_lu(egp_context *ctx, egp_lu *lu, egp_view values) {
-    egp_pool temporary = {0};
+    egp_pool temporary = {};
     values = in_backend(ctx, &temporary, values);
     fill(ctx, &lu->lower, values);
     fill(ctx, &lu->upper, values);
@@ -165,5 +165,5 @@ void egp_apply_factors(egp_context *ctx, const egp_hec *lower, const egp_hec *up
 void egp_free_lu(egp_context *ctx, egp_lu *lu) {
     egp_free_triangular(ctx, &lu->lower);
     egp_free_triangular(ctx, &lu->upper);
-    *lu = (egp_lu){0};
+    *lu = (egp_lu){};
 }

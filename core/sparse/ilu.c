@@ -22,15 +22,15 @@ void egp_analyse_ilu(egp_context *ctx, egp_ilu *ilu, egp_sparse *a, egp_plan_opt
     const int parts = (int)egp_max(options.subdomains, 1);
     const bool fills = options.fill_level > 0 || a->flaws[EGP_FLAW_ZERO_DIAGONAL] >= 0;
     if (!fills && parts == 1) {
-        egp_analyse_lu(ctx, &ilu->lu, host, &a->csr, NULL, NULL);
+        egp_analyse_lu(ctx, &ilu->lu, host, &a->csr, nullptr, nullptr);
         return;
     }
     egp_stack *s = &ilu->stack;
-    *s = egp_stack_blocks(ctx, &ilu->pool, host, NULL, parts, options.overlap);
+    *s = egp_stack_blocks(ctx, &ilu->pool, host, nullptr, parts, options.overlap);
     if (fills) {
         egp_add_fill(ctx, &ilu->pool, s, options.fill_level);
     }
-    egp_analyse_lu(ctx, &ilu->lu, s->pattern, NULL, s->source, s->target);
+    egp_analyse_lu(ctx, &ilu->lu, s->pattern, nullptr, s->source, s->target);
 }
 
 /* ---- Factoring on a known pattern ---- */
@@ -88,7 +88,7 @@ static double *factor_on_pattern(egp_context *ctx, egp_pool *pool, egp_stack s, 
                          EGP_TAKE(ctx, pool, int32_t, n)};
     double *rows = EGP_TAKE(ctx, pool, double, threads *n);
     if (!egp_running(ctx)) {
-        return NULL;
+        return nullptr;
     }
 #pragma omp parallel num_threads(threads)
     {
@@ -112,7 +112,7 @@ static double *factor_on_pattern(egp_context *ctx, egp_pool *pool, egp_stack s, 
 static egp_view round_factors(egp_context *ctx, egp_pool *pool, egp_stack s, const double *values,
                               bool by_threshold) {
     egp_csr lu = s.pattern;
-    float *floats = lu.type == EGP_F32 ? EGP_TAKE(ctx, pool, float, lu.entries) : NULL;
+    float *floats = lu.type == EGP_F32 ? EGP_TAKE(ctx, pool, float, lu.entries) : nullptr;
     lu.values = floats ? (const void *)floats : values;
     const int64_t n = egp_running(ctx) ? lu.rows : 0;
     int64_t zero = n, overflow = n;
@@ -145,7 +145,7 @@ void egp_factor_ilu(egp_context *ctx, egp_ilu *ilu, egp_sparse *a, egp_plan_opti
     if (!egp_running(ctx)) {
         return;
     }
-    egp_pool work = {0};
+    egp_pool work = {};
     egp_stack s = stack_in_use(ilu, host);
     double *values;
     if (by_threshold) {
@@ -153,7 +153,7 @@ void egp_factor_ilu(egp_context *ctx, egp_ilu *ilu, egp_sparse *a, egp_plan_opti
         const egp_matching matching = egp_match_rows(ctx, &work, host, exchanges_rows);
         s = egp_stack_blocks(ctx, &work, host, matching.pivots, 1, 0);
         values = egp_factor_by_threshold(ctx, &work, &s, host, matching, options);
-        egp_analyse_lu(ctx, &ilu->lu, s.pattern, NULL, s.source, s.target);
+        egp_analyse_lu(ctx, &ilu->lu, s.pattern, nullptr, s.source, s.target);
     } else {
         values = factor_on_pattern(ctx, &work, s, host, &ilu->lu);
     }
@@ -165,5 +165,5 @@ void egp_factor_ilu(egp_context *ctx, egp_ilu *ilu, egp_sparse *a, egp_plan_opti
 void egp_free_ilu(egp_context *ctx, egp_ilu *ilu) {
     egp_free_lu(ctx, &ilu->lu);
     egp_drain(ctx, &ilu->pool);
-    *ilu = (egp_ilu){0};
+    *ilu = (egp_ilu){};
 }

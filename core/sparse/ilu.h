@@ -21,7 +21,7 @@ typedef struct egp_stack {
 } egp_stack;
 
 /* A block for each of `parts` subdomains, grown by `overlap` layers of neighbours. Unless `pivots`
- * is NULL, row pivots[j] of A stands in for row j. */
+ * is null, row pivots[j] of A stands in for row j. */
 egp_stack egp_stack_blocks(egp_context *ctx, egp_pool *pool, egp_csr a, const int32_t *pivots,
                            int parts, int overlap);
 
@@ -39,7 +39,7 @@ typedef struct egp_matching {
 } egp_matching;
 
 /* The rows that put the largest product on the diagonal of the host's A. Without `exchanges` it
- * only scales, and `pivots` is NULL. */
+ * only scales, and `pivots` is null. */
 egp_matching egp_match_rows(egp_context *ctx, egp_pool *pool, egp_csr a, bool exchanges);
 
 /* ---- fill.c: factors whose pattern grows ---- */

@@ -4,7 +4,7 @@
 enum { FUSED_BURST = 1024, LEAST_PATIENCE = 64 };
 
 /* ‖r‖² has plainly grown once it is this many times what it was. */
-static const double plain_growth = 100;
+constexpr double plain_growth = 100;
 
 typedef struct best_iterate {
     int32_t iteration;

@@ -122,7 +122,7 @@ static void turn_duals_into_scales(assignment *s) {
 }
 
 egp_matching egp_match_rows(egp_context *ctx, egp_pool *pool, egp_csr a, bool exchanges) {
-    egp_pool work = {0};
+    egp_pool work = {};
     assignment s = {.a = a,
                     .costs = EGP_TAKE(ctx, &work, double, a.entries),
                     .u = EGP_TAKE(ctx, pool, double, a.rows),
@@ -150,5 +150,5 @@ egp_matching egp_match_rows(egp_context *ctx, egp_pool *pool, egp_csr a, bool ex
         turn_duals_into_scales(&s);
     }
     egp_drain(ctx, &work);
-    return (egp_matching){exchanges ? s.row_of : NULL, s.u, s.v};
+    return (egp_matching){exchanges ? s.row_of : nullptr, s.u, s.v};
 }

@@ -19,7 +19,7 @@ static egp_csr host_pattern(egp_context *ctx, egp_pool *pool, egp_csr a) {
     egp_csr host = a;
     host.starts = host_data(ctx, pool, egp_starts_of(a));
     host.columns = host_data(ctx, pool, egp_columns_of(a));
-    host.values = NULL;
+    host.values = nullptr;
     host.memory = EGP_HOST;
     return host;
 }
@@ -75,7 +75,7 @@ void egp_arrange_values(egp_context *ctx, const egp_sparse *a, egp_view given, e
         return;
     }
     for (int64_t j = 0; j < given.cols && egp_running(ctx); j++) {
-        egp_pool pool = {0};
+        egp_pool pool = {};
         const void *from = host_data(ctx, &pool, egp_columns(given, j, 1));
         const size_t size = (size_t)egp_type_size(given.type);
         const egp_view sums = egp_column_of(EGP_HOST, given.type, values.rows,
@@ -94,13 +94,13 @@ void egp_arrange_values(egp_context *ctx, const egp_sparse *a, egp_view given, e
 
 void egp_reload_sparse(egp_context *ctx, egp_sparse *a, egp_view values) {
     egp_arrange_values(ctx, a, values, egp_values_of(a->csr));
-    a->host.values = values.memory == EGP_HOST && !a->slots ? values.data : NULL;
+    a->host.values = values.memory == EGP_HOST && !a->slots ? values.data : nullptr;
     const egp_mark mark = egp_mark_scratch(ctx);
     const egp_view flaws = egp_scratch(ctx, EGP_I32, EGP_FLAW_COUNT, 1);
     egp_survey(ctx, &a->csr, egp_values_of(a->csr), a->diagonal, flaws);
     egp_transfer(ctx, flaws, egp_host_indices(EGP_FLAW_COUNT, a->flaws));
     egp_release(ctx, mark);
-    egp_refuse_flaw(ctx, a, EGP_FLAW_NOT_FINITE, EGP_NOT_FINITE, NULL);
+    egp_refuse_flaw(ctx, a, EGP_FLAW_NOT_FINITE, EGP_NOT_FINITE, nullptr);
 }
 
 egp_csr egp_on_host(egp_context *ctx, egp_sparse *a, bool values) {
@@ -115,13 +115,13 @@ egp_csr egp_on_host(egp_context *ctx, egp_sparse *a, bool values) {
 
 void egp_forget_host(egp_context *ctx, egp_sparse *a) {
     egp_drain(ctx, &a->host_pool);
-    a->host = (egp_csr){0};
+    a->host = (egp_csr){};
 }
 
 void egp_free_sparse(egp_context *ctx, egp_sparse *a) {
     egp_forget_host(ctx, a);
     egp_drain(ctx, &a->pool);
-    *a = (egp_sparse){0};
+    *a = (egp_sparse){};
 }
 
 /* ---- Mirroring ---- */

@@ -15,11 +15,11 @@ static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 typedef struct programs_state {
     struct sigaction on_abort, on_terminate;
     char *generator;
-    _Alignas(int32_t) char our_generator[128];
+    alignas(int32_t) char our_generator[128];
 } programs_state;
 
 static bool begin_turn(egp_context *ctx, egp_graph g, programs_state *saved) {
-    egp_pool trial = {0};
+    egp_pool trial = {};
     if (egp_running(ctx)) {
         const int64_t vertices = g.vertices, edges = g.starts[vertices];
         EGP_TAKE(ctx, &trial, idx_t,
@@ -30,16 +30,16 @@ static bool begin_turn(egp_context *ctx, egp_graph g, programs_state *saved) {
         return false;
     }
     pthread_mutex_lock(&turn);
-    sigaction(SIGABRT, NULL, &saved->on_abort);
-    sigaction(SIGTERM, NULL, &saved->on_terminate);
+    sigaction(SIGABRT, nullptr, &saved->on_abort);
+    sigaction(SIGTERM, nullptr, &saved->on_terminate);
     saved->generator = initstate(1, saved->our_generator, sizeof saved->our_generator);
     return true;
 }
 
 static void end_turn(egp_context *ctx, const programs_state *saved, int status) {
     setstate(saved->generator);
-    sigaction(SIGABRT, &saved->on_abort, NULL);
-    sigaction(SIGTERM, &saved->on_terminate, NULL);
+    sigaction(SIGABRT, &saved->on_abort, nullptr);
+    sigaction(SIGTERM, &saved->on_terminate, nullptr);
     pthread_mutex_unlock(&turn);
     if (status != METIS_OK) {
         egp_fail(ctx, EGP_NO_MEMORY, "METIS ran out of memory, or was stopped by a signal");
@@ -51,8 +51,9 @@ void egp_metis_partition(egp_context *ctx, egp_graph g, idx_t parts, idx_t *part
     idx_t constraints = 1, cut;
     if (begin_turn(ctx, g, &saved)) {
         end_turn(ctx, &saved,
-                 METIS_PartGraphKway(&g.vertices, &constraints, g.starts, g.neighbours, NULL, NULL,
-                                     NULL, &parts, NULL, NULL, NULL, &cut, part_of));
+                 METIS_PartGraphKway(&g.vertices, &constraints, g.starts, g.neighbours, nullptr,
+                                     nullptr, nullptr, &parts, nullptr, nullptr, nullptr, &cut,
+                                     part_of));
     }
 }
 
@@ -60,6 +61,6 @@ void egp_metis_dissect(egp_context *ctx, egp_graph g, idx_t *order, idx_t *place
     programs_state saved;
     if (begin_turn(ctx, g, &saved)) {
         end_turn(ctx, &saved,
-                 METIS_NodeND(&g.vertices, g.starts, g.neighbours, NULL, NULL, order, place));
+                 METIS_NodeND(&g.vertices, g.starts, g.neighbours, nullptr, nullptr, order, place));
     }
 }

@@ -28,7 +28,7 @@ static void walk_edges(egp_csr a, idx_t *next, idx_t *neighbours) {
 }
 
 static egp_graph graph_of(egp_context *ctx, egp_pool *pool, egp_csr a) {
-    egp_graph g = {(idx_t)a.rows, EGP_TAKE(ctx, pool, idx_t, a.rows + 1), NULL};
+    egp_graph g = {(idx_t)a.rows, EGP_TAKE(ctx, pool, idx_t, a.rows + 1), nullptr};
     if (!egp_running(ctx)) {
         return g;
     }
@@ -36,7 +36,7 @@ static egp_graph graph_of(egp_context *ctx, egp_pool *pool, egp_csr a) {
     for (int64_t i = 0; i <= a.rows; i++) {
         g.starts[i] = 0;
     }
-    walk_edges(a, next, NULL);
+    walk_edges(a, next, nullptr);
     int64_t edges = 0;
     for (int64_t i = 0; i < a.rows; i++) {
         const idx_t degree = next[i];
@@ -61,7 +61,7 @@ int32_t *egp_partition_rows(egp_context *ctx, egp_pool *pool, egp_csr a, int par
         }
         return part_of;
     }
-    egp_pool work = {0};
+    egp_pool work = {};
     const egp_graph g = graph_of(ctx, &work, a);
     idx_t *found = EGP_TAKE(ctx, &work, idx_t, a.rows);
     egp_metis_partition(ctx, g, parts, found);

@@ -109,7 +109,7 @@ egp_csr egp_sort_pattern(egp_context *ctx, egp_pool *pool, egp_csr a, int32_t *s
         }
     }
     starts[a.rows] = count;
-    return (egp_csr){a.rows, a.cols, count, starts, columns, NULL, a.type, EGP_HOST};
+    return (egp_csr){a.rows, a.cols, count, starts, columns, nullptr, a.type, EGP_HOST};
 }
 
 egp_csr egp_join_transpose(egp_context *ctx, egp_pool *pool, egp_csr a) {
@@ -134,5 +134,5 @@ egp_csr egp_join_transpose(egp_context *ctx, egp_pool *pool, egp_csr a) {
             columns[next[a.columns[k]]++] = i;
         }
     }
-    return (egp_csr){a.rows, a.cols, 2 * a.entries, starts, columns, NULL, a.type, EGP_HOST};
+    return (egp_csr){a.rows, a.cols, 2 * a.entries, starts, columns, nullptr, a.type, EGP_HOST};
 }

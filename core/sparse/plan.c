@@ -4,10 +4,10 @@
 #include <stdlib.h>
 
 egp_plan *egp_new_plan(egp_context *ctx, egp_plan_kind kind, egp_csr a) {
-    egp_plan *plan = egp_running(ctx) ? calloc(1, sizeof *plan) : NULL;
+    egp_plan *plan = egp_running(ctx) ? calloc(1, sizeof *plan) : nullptr;
     if (!plan) {
         egp_fail(ctx, EGP_NO_MEMORY, "out of host memory");
-        return NULL;
+        return nullptr;
     }
     plan->ctx = ctx;
     plan->kind = kind;
@@ -40,7 +40,7 @@ void egp_destroy_plan(egp_plan *plan) {
     }
 }
 
-/* NULL after a failure that came before loading A. */
+/* null after a failure that came before loading A. */
 static egp_plan *begin_planning(egp_context *ctx, const char *call, egp_plan_kind kind, egp_csr a,
                                 egp_plan *const *result) {
     if (!result) {
@@ -59,7 +59,7 @@ static egp_status end_planning(egp_context *ctx, egp_plan *plan, egp_plan **resu
     }
     if (!egp_running(ctx)) {
         egp_free_plan(plan);
-        plan = NULL;
+        plan = nullptr;
     }
     if (result) {
         *result = plan;
@@ -69,7 +69,7 @@ static egp_status end_planning(egp_context *ctx, egp_plan *plan, egp_plan **resu
 
 static egp_status refuse_no_context(egp_plan **result) {
     if (result) {
-        *result = NULL;
+        *result = nullptr;
     }
     return EGP_INVALID_ARGUMENT;
 }
@@ -116,7 +116,7 @@ egp_status egp_plan_solve(egp_context *ctx, egp_csr a, const egp_plan_options *o
     if (!ctx) {
         return refuse_no_context(plan);
     }
-    const egp_plan_options given = options ? *options : (egp_plan_options){0};
+    const egp_plan_options given = options ? *options : (egp_plan_options){};
     egp_enter(ctx);
     egp_check_plan_options(ctx, given);
     egp_plan *made = begin_planning(ctx, __func__, EGP_SOLVE_PLAN, a, plan);
@@ -158,7 +158,7 @@ egp_status egp_set_values(egp_plan *plan, egp_view values) {
 
 egp_plan_info egp_describe_plan(const egp_plan *plan) {
     if (!plan) {
-        return (egp_plan_info){0};
+        return (egp_plan_info){};
     }
     const egp_sparse *a = &plan->a;
     const egp_inverse *m = &plan->inverse;

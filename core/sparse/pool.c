@@ -1,5 +1,6 @@
 #include "pool.h"
 
+#include <stdckdint.h>
 #include <stdlib.h>
 
 struct egp_allocation {
@@ -10,14 +11,14 @@ struct egp_allocation {
 
 static void *take(egp_context *ctx, egp_pool *pool, const egp_backend *owner, size_t bytes) {
     if (!egp_running(ctx)) {
-        return NULL;
+        return nullptr;
     }
     struct egp_allocation *allocation = malloc(sizeof *allocation);
-    void *data = allocation ? egp_allocate_from(ctx, owner, owner->info.memory, bytes) : NULL;
+    void *data = allocation ? egp_allocate_from(ctx, owner, owner->info.memory, bytes) : nullptr;
     if (!data) {
         free(allocation);
         egp_fail(ctx, EGP_NO_MEMORY, "out of host memory");
-        return NULL;
+        return nullptr;
     }
     *allocation = (struct egp_allocation){owner, data, pool->last};
     pool->last = allocation;
@@ -33,7 +34,7 @@ egp_view egp_take(egp_context *ctx, egp_pool *pool, egp_type type, int64_t rows,
 
 void *egp_take_host(egp_context *ctx, egp_pool *pool, int64_t count, size_t size) {
     size_t bytes = 0;
-    const bool overflows = __builtin_mul_overflow((size_t)egp_max(count, 1), size, &bytes);
+    const bool overflows = ckd_mul(&bytes, egp_max(count, 1), size);
     return take(ctx, pool, egp_host_backend(ctx), overflows ? SIZE_MAX : bytes);
 }
 

@@ -1,4 +1,4 @@
-/* Allocations that are freed together. A zeroed pool is empty. Like scratch, these give NULL data
+/* Allocations that are freed together. A zeroed pool is empty. Like scratch, these give null data
  * once the context has failed, so host code checks egp_running before it uses them. */
 #ifndef EGP_SPARSE_POOL_H
 #define EGP_SPARSE_POOL_H

@@ -103,7 +103,7 @@ void egp_refill_inverse(egp_context *ctx, egp_inverse *m, egp_sparse *a) {
 void egp_apply_inverse(egp_context *ctx, const egp_inverse *m, egp_view r, egp_view z) {
     switch (m->options.preconditioner) {
     case EGP_NO_PRECONDITIONER:
-        egp_combine(ctx, (egp_ratio){.scale = m->scale}, r, (egp_ratio){0}, z);
+        egp_combine(ctx, (egp_ratio){.scale = m->scale}, r, (egp_ratio){}, z);
         break;
     case EGP_DIAGONAL:
         egp_apply_phase(ctx, m->reciprocals, r, z);
@@ -120,5 +120,5 @@ void egp_free_inverse(egp_context *ctx, egp_inverse *m) {
     egp_free_ilu(ctx, &m->ilu);
     egp_free_coloured(ctx, &m->coloured);
     egp_drain(ctx, &m->pool);
-    *m = (egp_inverse){0};
+    *m = (egp_inverse){};
 }

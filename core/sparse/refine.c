@@ -6,11 +6,13 @@
 
 /* A method's own residual drifts from the true one, so it aims a little lower, and much lower once
  * it has been caught out. */
-static const double first_aim = 0.99, later_aim = 0.25;
+constexpr double first_aim = 0.99;
+constexpr double later_aim = 0.25;
 /* The share of the residual that each iteration must remove, on average over a round. */
-static const double least_gain = 1e-5, least_gain_if_impatient = 5e-3;
+constexpr double least_gain = 1e-5;
+constexpr double least_gain_if_impatient = 5e-3;
 /* A round that met its own goal has only hit rounding, if it leaves more than this share. */
-static const double most_left = 0.9;
+constexpr double most_left = 0.9;
 
 enum { LONGEST_ROUND = 1 << 30 };
 

@@ -67,7 +67,7 @@ static int32_t open_block(const cutter *c, int part, int32_t *sparse) {
     return count;
 }
 
-/* With NULL arrays it only counts. */
+/* With null arrays it only counts. */
 typedef struct stacker {
     int64_t rows, entries;
     int32_t *starts, *columns, *origins, *source, *target;
@@ -107,7 +107,7 @@ static void stack_block(const cutter *c, stacker *s, int part) {
 }
 
 static stacker stack_all(egp_context *ctx, egp_pool *pool, const cutter *c, int parts) {
-    stacker size = {0};
+    stacker size = {};
     for (int part = 0; part < parts && egp_running(ctx); part++) {
         stack_block(c, &size, part);
         if (size.entries > EGP_MAX_EXTENT || size.rows > EGP_MAX_EXTENT) {
@@ -131,7 +131,7 @@ static stacker stack_all(egp_context *ctx, egp_pool *pool, const cutter *c, int 
 
 egp_stack egp_stack_blocks(egp_context *ctx, egp_pool *pool, egp_csr a, const int32_t *pivots,
                            int parts, int overlap) {
-    egp_pool work = {0};
+    egp_pool work = {};
     const cutter c = {.a = a,
                       .pivots = pivots,
                       .part_of = egp_partition_rows(ctx, &work, a, parts),
@@ -150,7 +150,7 @@ egp_stack egp_stack_blocks(egp_context *ctx, egp_pool *pool, egp_csr a, const in
     }
     const stacker s = stack_all(ctx, pool, &c, parts);
     egp_drain(ctx, &work);
-    const egp_csr pattern = {s.rows,    s.rows, s.entries, s.starts,
-                             s.columns, NULL,   a.type,    EGP_HOST};
+    const egp_csr pattern = {s.rows,    s.rows,  s.entries, s.starts,
+                             s.columns, nullptr, a.type,    EGP_HOST};
     return (egp_stack){pattern, s.origins, s.source, s.target};
 }

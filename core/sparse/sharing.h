@@ -2,7 +2,6 @@
 #ifndef EGP_SPARSE_SHARING_H
 #define EGP_SPARSE_SHARING_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Threads share work from this many entries of a matrix. Below it, moving the vectors between their

@@ -65,7 +65,7 @@ static void sort_window(int32_t *order, int32_t count, const int32_t *lengths) {
     if (top <= bottom) {
         return;
     }
-    int16_t next[BUCKETS] = {0};
+    int16_t next[BUCKETS] = {};
     for (int32_t p = 0; p < count; p++) {
         next[buckets[p]]++;
     }
@@ -152,7 +152,7 @@ static int64_t aligned(const cutter *c, int64_t entries) {
     return (entries + c->lanes - 1) & -(int64_t)c->lanes;
 }
 
-/* From `at` on, and writes the slices unless that is NULL. Returns where the window ends. */
+/* From `at` on, and writes the slices unless that is null. Returns where the window ends. */
 static extent cut_window(const cutter *c, int64_t window, extent at, egp_slice *slices) {
     const int32_t end = c->grouping->window_starts[window + 1];
     for (int32_t first = c->grouping->window_starts[window]; first < end; at.slices++) {
@@ -180,9 +180,9 @@ static extent measure_windows(const cutter *c, extent *windows) {
     }
 #pragma omp parallel for if (g->rows >= THREADS_FROM_ROWS)
     for (int64_t w = 0; w < g->windows; w++) {
-        windows[w] = cut_window(c, w, windows[w], NULL);
+        windows[w] = cut_window(c, w, windows[w], nullptr);
     }
-    extent end = {0};
+    extent end = {};
     for (int64_t w = 0; w < g->windows; w++) {
         const extent size = windows[w];
         /* A smaller window has no full slice with entries, and is not worth a gap. */
@@ -201,7 +201,7 @@ egp_view egp_build_slices(egp_context *ctx, egp_pool *pool, const egp_grouping *
     const int lanes = ctx->backend.wave_lanes;
     const cutter c = {g, lengths, lanes ? lanes : EGP_HOST_SLICE_ROWS, ctx->backend.device_lanes};
     extent *windows = EGP_TAKE(ctx, g->temporary, extent, g->windows + 1);
-    const extent all = egp_running(ctx) ? measure_windows(&c, windows) : (extent){0};
+    const extent all = egp_running(ctx) ? measure_windows(&c, windows) : (extent){};
     if (all.entries > EGP_MAX_EXTENT) {
         egp_fail(ctx, EGP_INVALID_ARGUMENT,
                  "a triangle has %" PRId64 " entries with its padding, past the limit of %d",

@@ -61,7 +61,7 @@ static egp_view arranged_values(const job *work, int64_t first, int64_t count) {
     return values;
 }
 
-/* A second plan, set up for the next system; NULL with the reason in *failure if that fails. */
+/* A second plan, set up for the next system; null with the reason in *failure if that fails. */
 static egp_plan *host_guest(job *work, egp_failure *failure) {
     egp_plan *plan = work->plan;
     egp_context *ctx = plan->ctx;
@@ -74,7 +74,7 @@ static egp_plan *host_guest(job *work, egp_failure *failure) {
         egp_reload_plan(work->guest, arranged_values(work, work->finished, 1));
         egp_release(ctx, mark);
     }
-    return egp_recover(ctx, failure) || !egp_running(ctx) ? NULL : work->guest;
+    return egp_recover(ctx, failure) || !egp_running(ctx) ? nullptr : work->guest;
 }
 
 /* Factors the group's matrices together, and marks those that do not suit ICCG. */
@@ -85,7 +85,7 @@ static void factor_together(const job *work, egp_group *group, egp_inverse *m) {
     const int64_t count = group->b.cols;
     egp_begin_stage(ctx, EGP_STAGE_FACTOR);
     *m = plan->inverse;
-    m->ic = egp_take_cpjds(ctx, NULL, &m->coloured, a.type, count, true);
+    m->ic = egp_take_cpjds(ctx, nullptr, &m->coloured, a.type, count, true);
     group->m = m;
     group->values = arranged_values(work, work->finished, count);
 
@@ -259,7 +259,7 @@ static job job_of(egp_plan *plan, egp_view values, egp_view b, egp_view x,
                  .values = values,
                  .b = b,
                  .x = x,
-                 .options = options ? *options : (egp_solve_options){0},
+                 .options = options ? *options : (egp_solve_options){},
                  .results = results};
 }
 

@@ -57,7 +57,7 @@ typedef struct egp_sparse {
     int32_t flaws[EGP_FLAW_COUNT]; /* the first row with each, or −1 */
 
     int64_t given_entries;
-    int32_t *slots; /* where each given entry goes in csr; NULL if nothing moves */
+    int32_t *slots; /* where each given entry goes in csr; null if nothing moves */
     egp_csr host;   /* what is known of csr on the host during this call */
     egp_pool pool, host_pool;
 } egp_sparse;
@@ -68,7 +68,7 @@ void egp_load_sparse(egp_context *ctx, egp_sparse *a, const char *name, egp_csr 
 void egp_reload_sparse(egp_context *ctx, egp_sparse *a, egp_view values);
 /* Columns of values in the given order, in any memory, to columns in the order of a->csr. */
 void egp_arrange_values(egp_context *ctx, const egp_sparse *a, egp_view given, egp_view values);
-/* a->csr in host memory, perhaps the caller's own arrays; without `values` those may be NULL.
+/* a->csr in host memory, perhaps the caller's own arrays; without `values` those may be null.
  * Every public call that loads or uses a matrix ends with egp_forget_host. */
 egp_csr egp_on_host(egp_context *ctx, egp_sparse *a, bool values);
 void egp_forget_host(egp_context *ctx, egp_sparse *a);
@@ -96,7 +96,7 @@ void egp_refill_product(egp_context *ctx, egp_product *product, egp_sparse *a);
 void egp_free_product(egp_context *ctx, egp_product *product);
 
 /* tiles.c: cuts hdc->rest, whose row starts are `starts` on the host. Band b, of EGP_BAND_ROWS
- * rows, has the diagonals band_starts[b] ... band_starts[b + 1] − 1; NULL is none. */
+ * rows, has the diagonals band_starts[b] ... band_starts[b + 1] − 1; null is none. */
 enum { EGP_BAND_ROWS = 1024 };
 void egp_cut_tiles(egp_context *ctx, egp_pool *pool, const int32_t *starts,
                    const int32_t *band_starts, egp_hdc *hdc);
@@ -126,9 +126,9 @@ typedef struct egp_lu {
 } egp_lu;
 
 /* `factors` is a host pattern with sorted columns: a unit L below the diagonal, and U on and above
- * it. `resident` is the same in the backend's memory, or NULL. Its row i takes row source[i] of a
+ * it. `resident` is the same in the backend's memory, or null. Its row i takes row source[i] of a
  * right-hand side, and its unknown i goes to row target[i] of the solution, or nowhere if that is
- * −1. NULL is the identity. */
+ * −1. null is the identity. */
 void egp_analyse_lu(egp_context *ctx, egp_lu *lu, egp_csr factors, const egp_csr *resident,
                     const int32_t *source, const int32_t *target);
 /* Values for that pattern, in any memory. */
@@ -154,7 +154,7 @@ typedef struct egp_coloured {
 void egp_build_coloured(egp_context *ctx, egp_coloured *coloured, egp_sparse *a, bool keeps_order);
 void egp_free_coloured(egp_context *ctx, egp_coloured *coloured);
 
-/* Room for that many systems, from the pool, or from scratch if it is NULL. Without `with_matrix`
+/* Room for that many systems, from the pool, or from scratch if it is null. Without `with_matrix`
  * it holds the factors alone, which is all that egp_apply_factors needs. */
 egp_cpjds egp_take_cpjds(egp_context *ctx, egp_pool *pool, const egp_coloured *coloured,
                          egp_type type, int64_t systems, bool with_matrix);

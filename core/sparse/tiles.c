@@ -9,7 +9,7 @@ typedef struct cutter {
     const int32_t *starts, *band_starts;
 } cutter;
 
-/* Writes the band's tiles unless `tiles` is NULL, and returns their number. */
+/* Writes the band's tiles unless `tiles` is null, and returns their number. */
 static int32_t cut_band(const cutter *c, int64_t band, egp_tile *tiles) {
     const int32_t *starts = c->starts;
     const int32_t first_diagonal = c->band_starts ? c->band_starts[band] : 0;
@@ -60,13 +60,13 @@ void egp_cut_tiles(egp_context *ctx, egp_pool *pool, const int32_t *starts,
         .band_starts = band_starts,
     };
     const int64_t bands = egp_ceil_div(c.rows, EGP_BAND_ROWS);
-    egp_pool temporary = {0};
+    egp_pool temporary = {};
     int32_t *firsts = EGP_TAKE(ctx, &temporary, int32_t, bands + 1);
     int64_t count = 0;
     if (egp_running(ctx)) {
 #pragma omp parallel for if (c.rows >= EGP_THREADS_FROM)
         for (int64_t band = 0; band < bands; band++) {
-            firsts[band + 1] = cut_band(&c, band, NULL);
+            firsts[band + 1] = cut_band(&c, band, nullptr);
         }
         count = egp_accumulate(firsts, bands);
     }

@@ -10,11 +10,11 @@ static egp_view stack(int64_t cols, const void *data) {
 int main(void) {
     double a[PENCILS][N * N] = {{2, 1, 1, 2}, {2, 1, 1, 2}, {3, 1, 1, 3}};
     double b[PENCILS][N * N] = {{2, 0, 0, 2}, {1, 0, 0, -1}, {1, 0, 0, 1}}; /* one is indefinite */
-    double w[PENCILS][N] = {{0}}, x[PENCILS][N * N];
-    egp_eig_result results[PENCILS] = {{0}};
+    double w[PENCILS][N] = {{}}, x[PENCILS][N * N];
+    egp_eig_result results[PENCILS] = {{}};
     egp_context *ctx;
-    egp_create(&ctx, NULL);
-    egp_eig_batch(ctx, stack(N, a), stack(N, b), stack(1, w), stack(N, x), NULL, results);
+    egp_create(&ctx, nullptr);
+    egp_eig_batch(ctx, stack(N, a), stack(N, b), stack(1, w), stack(N, x), nullptr, results);
     for (int k = 0; k < PENCILS; k++) { /* 0.5 1.5; not positive definite; 2 4; */
         fputs(k > 0 ? " " : "", stdout);
         results[k].status == EGP_OK ? printf("%g %g;", w[k][0], w[k][1])

@@ -18,17 +18,18 @@ static void fill(egp_mpi_matrix m, double diagonal, double beside) {
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     egp_mpi_team *team;
-    egp_mpi_matrix a = {0}, b = {0}, x = {0}; /* or egp_mpi_wrap(EGP_F64, data, descriptor) */
+    egp_mpi_matrix a = {}, b = {}, x = {}; /* or egp_mpi_wrap(EGP_F64, data, descriptor) */
     egp_eig_options middle = {.range = EGP_INDEX, .first = N / 2, .last = N / 2};
     double w = 0;
-    bool failed =
-        egp_mpi_create(&team, MPI_COMM_WORLD, NULL) || egp_mpi_allocate(team, EGP_F64, N, N, &a) ||
-        egp_mpi_allocate(team, EGP_F64, N, N, &b) || egp_mpi_allocate(team, EGP_F64, N, 1, &x);
+    bool failed = egp_mpi_create(&team, MPI_COMM_WORLD, nullptr) ||
+                  egp_mpi_allocate(team, EGP_F64, N, N, &a) ||
+                  egp_mpi_allocate(team, EGP_F64, N, N, &b) ||
+                  egp_mpi_allocate(team, EGP_F64, N, 1, &x);
     if (!failed) {
         fill(a, 2, -1);
         fill(b, 4, 1);
         egp_view values = egp_host_matrix(EGP_F64, 1, 1, &w, 1);
-        failed = egp_mpi_eig(team, a, b, values, x, &middle, NULL, NULL);
+        failed = egp_mpi_eig(team, a, b, values, x, &middle, nullptr, nullptr);
     }
     failed ? puts(egp_mpi_message(team)) : printf("%g\n", w); /* 0.5, on every rank */
     free(a.local.data);

@@ -12,10 +12,11 @@ int main(void) {
     double a[] = {4, 1, 2, 1, 5, 3, 2, 3, 6}, w[3];
     int64_t elements = 0;
     egp_context *ctx;
-    egp_create(&ctx, NULL);
+    egp_create(&ctx, nullptr);
     egp_replace_operators(ctx, &(egp_operators){.symv = counting_symv}, &elements);
-    const egp_status status = egp_eig(ctx, egp_host_matrix(EGP_F64, 3, 3, a, 3), egp_none(),
-                                      egp_host_matrix(EGP_F64, 3, 1, w, 3), egp_none(), NULL, NULL);
+    const egp_status status =
+        egp_eig(ctx, egp_host_matrix(EGP_F64, 3, 3, a, 3), egp_none(),
+                egp_host_matrix(EGP_F64, 3, 1, w, 3), egp_none(), nullptr, nullptr);
     status == EGP_OK ? printf("%d elements\n", (int)elements) : puts(egp_message(ctx));
     egp_destroy(ctx);
     return status != EGP_OK;

@@ -1,9 +1,8 @@
 /* A plug-in for the CPU: symv in double precision, reading each element of A once. */
 #include <eigenport/plugin.h>
 
-static egp_status my_symv(egp_context *ctx, double alpha, egp_view a, egp_view x, double beta,
+static egp_status my_symv(egp_context *, double alpha, egp_view a, egp_view x, double beta,
                           egp_view y) {
-    (void)ctx;
     if (a.type != EGP_F64) {
         return EGP_DECLINED; /* the built-in operator takes the call */
     }

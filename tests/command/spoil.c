@@ -10,15 +10,15 @@ static egp_status spoil(const char *name, egp_view result, egp_status status) {
         const char *amount = getenv("SPOIL_BY");
         int64_t row = result.rows - 1;
         set_element(result, row, 0,
-                    element(result, row, 0) + (amount ? strtod(amount, NULL) : 1e-9));
+                    element(result, row, 0) + (amount ? strtod(amount, nullptr) : 1e-9));
     }
     return status;
 }
 
 /* Declares the two ends of the linker's --wrap. */
 #define WRAP(name)                                                                                 \
-    __typeof__(egp_##name) real_##name __asm__("__real_egp_" #name);                               \
-    __typeof__(egp_##name) wrap_##name __asm__("__wrap_egp_" #name)
+    typeof(egp_##name) real_##name __asm__("__real_egp_" #name);                                   \
+    typeof(egp_##name) wrap_##name __asm__("__wrap_egp_" #name)
 
 WRAP(eig);
 egp_status wrap_eig(egp_context *ctx, egp_view a, egp_view b, egp_view w, egp_view x,

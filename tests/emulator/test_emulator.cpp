@@ -102,8 +102,7 @@ START_TEST(a_missing_barrier_shows_in_one_order) {
         assert_values(run_block(
                           256, [&] { return read_neighbour(step, true); }, bytes),
                       [&](int t) { return std::clamp(t + step, 0, 255); });
-        const Values racy = run_block(
-            256, [&] { return read_neighbour(step, false); }, bytes);
+        const Values racy = run_block(256, [&] { return read_neighbour(step, false); }, bytes);
         ck_assert(std::isnan(racy[100]) == ((step == 1) == (_i == 0)));
     }
 }

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* A sanitizer allocates before it can run instrumented code. */
-#define BARE __attribute__((no_sanitize("address", "undefined")))
+#define BARE [[gnu::no_sanitize("address", "undefined")]]
 #define CALLER __builtin_return_address(0)
 
 enum { MOST_SEGMENTS = 64, MOST_BLOCKS = 1 << 14 };
@@ -35,8 +35,7 @@ static owner owner_named(const char *library) {
     return is_ordering || strstr(library, "libeigenport") ? EIGENPORT : UNWATCHED;
 }
 
-static int add_segments(struct dl_phdr_info *library, size_t size, void *data) {
-    (void)size, (void)data;
+static int add_segments(struct dl_phdr_info *library, size_t, void *) {
     const owner whose = owner_named(basename(library->dlpi_name));
     for (int i = 0; whose && i < library->dlpi_phnum; i++) {
         const ElfW(Phdr) *header = &library->dlpi_phdr[i];
@@ -50,7 +49,7 @@ static int add_segments(struct dl_phdr_info *library, size_t size, void *data) {
 }
 
 void watch_allocations(void) {
-    dl_iterate_phdr(add_segments, NULL);
+    dl_iterate_phdr(add_segments, nullptr);
 }
 
 void fail_allocation(int64_t attempt) {
@@ -128,9 +127,9 @@ int __lsan_is_turned_off(void) {
 
 /* Declares `real`: the function `name` as `library` finds it. */
 #define FIND_REAL(name, library)                                                                   \
-    static __typeof__(name) *real;                                                                 \
+    static typeof(name) *real;                                                                     \
     if (!real) {                                                                                   \
-        real = (__typeof__(real))dlsym(library, #name);                                            \
+        real = (typeof(real))dlsym(library, #name);                                                \
     }
 
 /* ---- The C library ---- */
@@ -138,18 +137,18 @@ int __lsan_is_turned_off(void) {
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 BARE void *malloc(size_t bytes) {
     FIND_REAL(malloc, RTLD_NEXT)
-    return passes(CALLER) ? enter(CALLER, real(bytes), bytes) : NULL;
+    return passes(CALLER) ? enter(CALLER, real(bytes), bytes) : nullptr;
 }
 
 BARE void *calloc(size_t count, size_t size) {
     FIND_REAL(calloc, RTLD_NEXT)
-    return passes(CALLER) ? enter(CALLER, real(count, size), count * size) : NULL;
+    return passes(CALLER) ? enter(CALLER, real(count, size), count * size) : nullptr;
 }
 
 BARE static void *resize(const void *caller, void *data, size_t bytes) {
     FIND_REAL(realloc, RTLD_NEXT)
     if (!passes(caller)) {
-        return NULL;
+        return nullptr;
     }
     strike(data);
     return enter(caller, real(data, bytes), bytes);
@@ -166,7 +165,7 @@ BARE void *reallocarray(void *data, size_t count, size_t size) {
 BARE int posix_memalign(void **data, size_t alignment, size_t bytes) {
     FIND_REAL(posix_memalign, RTLD_NEXT)
     const int error = passes(CALLER) ? real(data, alignment, bytes) : ENOMEM;
-    enter(CALLER, error ? NULL : *data, bytes);
+    enter(CALLER, error ? nullptr : *data, bytes);
     return error;
 }
 
@@ -187,15 +186,14 @@ BARE void free(void *data) {
 
 /* ---- The GPU runtimes, which only the module that calls them can see ---- */
 
-static int note_module(struct dl_phdr_info *library, size_t size, void *path) {
-    (void)size;
+static int note_module(struct dl_phdr_info *library, size_t, void *path) {
     *(const char **)path = library->dlpi_name;
-    return strstr(basename(library->dlpi_name), "libeigenport-") != NULL;
+    return strstr(basename(library->dlpi_name), "libeigenport-") != nullptr;
 }
 
 /* Not found by the return address, which a tail call takes out of the module. */
 static void *backend_module(void) {
-    const char *path = NULL;
+    const char *path = nullptr;
     dl_iterate_phdr(note_module, &path);
     return dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
 }
@@ -206,7 +204,7 @@ enum { RUNTIME_LACKS_MEMORY = 2, HIPBLAS_LACKS_MEMORY = 2, CUBLAS_LACKS_MEMORY =
     int name parameters {                                                                          \
         FIND_REAL(name, backend_module())                                                          \
         const int error = passes(CALLER) ? real arguments : (shortage);                            \
-        enter(CALLER, error ? NULL : *made, bytes);                                                \
+        enter(CALLER, error ? nullptr : *made, bytes);                                             \
         return error;                                                                              \
     }
 

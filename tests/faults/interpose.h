@@ -3,7 +3,6 @@
 #ifndef EIGENPORT_TESTS_INTERPOSE_H
 #define EIGENPORT_TESTS_INTERPOSE_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

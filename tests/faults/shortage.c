@@ -1,7 +1,6 @@
 /* Preloaded into an interpreter, it fails one allocation that Eigenport's libraries make. */
 #include <dlfcn.h>
 #include <errno.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,14 +18,14 @@ static bool fails(const void *caller) {
 }
 
 void *malloc(size_t size) {
-    return fails(__builtin_return_address(0)) ? NULL : __libc_malloc(size);
+    return fails(__builtin_return_address(0)) ? nullptr : __libc_malloc(size);
 }
 
 void *calloc(size_t nmemb, size_t size) {
-    return fails(__builtin_return_address(0)) ? NULL : __libc_calloc(nmemb, size);
+    return fails(__builtin_return_address(0)) ? nullptr : __libc_calloc(nmemb, size);
 }
 
 int posix_memalign(void **memptr, size_t alignment, size_t size) {
-    *memptr = fails(__builtin_return_address(0)) ? NULL : __libc_memalign(alignment, size);
+    *memptr = fails(__builtin_return_address(0)) ? nullptr : __libc_memalign(alignment, size);
     return *memptr ? 0 : ENOMEM;
 }

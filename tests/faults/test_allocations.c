@@ -30,8 +30,7 @@ static uint64_t run_failing(int workload, fixture *f, int64_t attempt) {
     return result.bits;
 }
 
-int main(int argc, char **argv) {
-    (void)argc;
+int main(int, char **argv) {
     const int count = select_workloads(argv + 1);
     const int64_t step = environment_number("EIGENPORT_TEST_ONE_IN", 1);
     egp_destroy(open_tested());

@@ -31,7 +31,7 @@ static void *run_alone(void *shared) {
     }
     free_fixture(f);
     egp_destroy(ctx);
-    return NULL;
+    return nullptr;
 }
 
 /* Rivals start each workload together, so that they meet in the same code and the same kernels. */
@@ -49,7 +49,7 @@ static void *run_as_rival(void *shared) {
     }
     free_fixture(f);
     egp_destroy(ctx);
-    return NULL;
+    return nullptr;
 }
 
 typedef void *runner(void *shared);
@@ -57,10 +57,10 @@ typedef void *runner(void *shared);
 static void on_threads(runner *run, contest *c) {
     pthread_t threads[RIVALS];
     for (int i = 0; i < RIVALS; i++) {
-        REQUIRE(pthread_create(&threads[i], NULL, run, c) == 0, "no thread");
+        REQUIRE(pthread_create(&threads[i], nullptr, run, c) == 0, "no thread");
     }
     for (int i = 0; i < RIVALS; i++) {
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
     }
 }
 
@@ -84,7 +84,8 @@ static void in_processes(int count, runner *run, contest *c) {
 int main(int argc, char **argv) {
     const bool threads = argc > 1 && strcmp(argv[1], "threads") == 0;
     REQUIRE(threads || (argc > 1 && strcmp(argv[1], "processes") == 0), "threads or processes?");
-    contest *c = mmap(NULL, sizeof *c, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    contest *c =
+        mmap(nullptr, sizeof *c, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     REQUIRE(c != MAP_FAILED, "no shared memory");
     c->count = select_workloads(argv + 2);
     pthread_barrierattr_t shared;

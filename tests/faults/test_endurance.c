@@ -14,8 +14,7 @@ static size_t heap_bytes(void) {
     return heap.uordblks + heap.hblkhd;
 }
 
-int main(int argc, char **argv) {
-    (void)argc;
+int main(int, char **argv) {
     const int count = select_workloads(argv + 1);
     const int64_t rounds =
         WARM_ROUNDS + 1 + RUNS / environment_number("EIGENPORT_TEST_ONE_IN", 1) / count;
@@ -23,7 +22,7 @@ int main(int argc, char **argv) {
     watch_allocations();
     fixture *f = new_fixture(ORDER);
     uint64_t expected[MOST_WORKLOADS];
-    ledger warm = {0};
+    ledger warm = {};
     size_t warm_heap = 0;
     for (int64_t round = 0; round < rounds; round++) {
         if (round == WARM_ROUNDS) {

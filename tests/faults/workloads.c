@@ -43,7 +43,7 @@ void end_failed(const char *format, ...) {
 
 int64_t environment_number(const char *name, int64_t unset) {
     const char *text = getenv(name);
-    return text ? strtoll(text, NULL, 10) : unset;
+    return text ? strtoll(text, nullptr, 10) : unset;
 }
 
 static egp_status create(egp_context **ctx) {
@@ -52,7 +52,7 @@ static egp_status create(egp_context **ctx) {
 }
 
 egp_context *open_tested(void) {
-    egp_context *ctx = NULL;
+    egp_context *ctx = nullptr;
     const egp_status status = create(&ctx);
     if (status == EGP_NO_BACKEND && !strstr(egp_message(ctx), "cannot load")) {
         puts(egp_message(ctx));
@@ -212,8 +212,7 @@ typedef struct workload {
     bool awkward; /* a graded pencil; or ragged rows, with a huge b or no M */
 } workload;
 
-static void second_context(fixture *f, const workload *how) {
-    (void)how;
+static void second_context(fixture *f, const workload *) {
     egp_context *first = f->ctx;
     STEP(create(&f->ctx)) {
         egp_destroy(f->ctx);
@@ -223,8 +222,7 @@ static void second_context(fixture *f, const workload *how) {
 }
 
 /* Enough for a GPU backend to pass it through pinned buffers. */
-static void round_trip(fixture *f, const workload *how) {
-    (void)how;
+static void round_trip(fixture *f, const workload *) {
     const egp_view there = backends_copy(f, f->bulk);
     CALL(egp_transfer(f->ctx, there, f->bulk));
     egp_free(f->ctx, there);
@@ -252,7 +250,7 @@ static void eig(fixture *f, const workload *how) {
 
 static void eig_in_place(fixture *f, const workload *how) {
     const egp_view a = backends_copy(f, f->a);
-    STEP(egp_eig(f->ctx, a, egp_none(), columns(f->w, 1), a, &how->eig, NULL)) {
+    STEP(egp_eig(f->ctx, a, egp_none(), columns(f->w, 1), a, &how->eig, nullptr)) {
         CALL(egp_transfer(f->ctx, f->a, a));
     }
     CALL(egp_transfer(f->ctx, a, columns(f->x, a.cols)));
@@ -275,17 +273,17 @@ static egp_status symv_with_scratch(egp_context *ctx, double alpha, egp_view a, 
 }
 
 static void eig_replaced(fixture *f, const workload *how) {
-    CALL(egp_replace_operators(f->ctx, &(egp_operators){.symv = symv_with_scratch}, NULL));
+    CALL(egp_replace_operators(f->ctx, &(egp_operators){.symv = symv_with_scratch}, nullptr));
     eig(f, how);
-    CALL(egp_replace_operators(f->ctx, NULL, NULL));
+    CALL(egp_replace_operators(f->ctx, nullptr, nullptr));
 }
 
 static void factored(fixture *f, const workload *how) {
     const egp_view x = columns(f->x, f->x.rows);
     egp_b_factor *factor;
     egp_eig_result result;
-    CALL(egp_factor_b(f->ctx, b_for(f, how), &how->eig, &factor, NULL));
-    CALL(egp_eig_factored(f->ctx, f->a, factor, columns(f->w, 1), x, NULL, &result));
+    CALL(egp_factor_b(f->ctx, b_for(f, how), &how->eig, &factor, nullptr));
+    CALL(egp_eig_factored(f->ctx, f->a, factor, columns(f->w, 1), x, nullptr, &result));
     digest_pairs(f, x, result.count);
     if (b_for(f, how).data == f->b.data) {
         CALL(egp_copy_cholesky(f->ctx, factor, EGP_UPPER, x));
@@ -302,7 +300,7 @@ static void batch(fixture *f, const workload *how) {
     const int64_t n = f->stack_a.rows;
     const egp_view b = how->shares_b ? columns(f->stack_b, n) : stack_at(f->stack_b.data, n, n);
     const egp_view w = stack_at(f->w.data, n, 1), x = stack_at(f->x.data, n, n);
-    CALL(egp_eig_batch(f->ctx, stack_at(f->stack_a.data, n, n), b, w, x, &how->eig, NULL));
+    CALL(egp_eig_batch(f->ctx, stack_at(f->stack_a.data, n, n), b, w, x, &how->eig, nullptr));
     digest(f, w);
     digest(f, x);
 }
@@ -363,7 +361,7 @@ static void solve(fixture *f, const workload *how) {
     CALL(egp_precondition(plan, b, x));
     digest(f, x);
     CALL(egp_set_values(plan, new_values(k_for(f, how))));
-    CALL(egp_solve(plan, b, x, &roughly, NULL));
+    CALL(egp_solve(plan, b, x, &roughly, nullptr));
     egp_destroy_plan(plan);
     digest(f, x);
 }
@@ -372,9 +370,9 @@ static void solve_many(fixture *f, const workload *how) {
     const egp_view x = columns(f->solutions, SYSTEMS);
     egp_plan *plan;
     CALL(egp_plan_solve(f->ctx, k_for(f, how), &how->plan, &plan));
-    CALL(egp_solve_many(plan, all_values(k_for(f, how)), f->rhs, x, &roughly, NULL));
+    CALL(egp_solve_many(plan, all_values(k_for(f, how)), f->rhs, x, &roughly, nullptr));
     digest(f, x);
-    CALL(egp_solve(plan, f->rhs, x, &roughly, NULL));
+    CALL(egp_solve(plan, f->rhs, x, &roughly, nullptr));
     egp_destroy_plan(plan);
     digest(f, x);
 }
@@ -383,8 +381,8 @@ static void modes(fixture *f, const workload *how) {
     const egp_modes_options options = {.tolerance = 1e-2,
                                        .preconditioner = how->plan.preconditioner};
     const egp_view w = egp_block(f->w, 0, 0, MODES, 1);
-    CALL(egp_modes(f->ctx, k_for(f, how), how->awkward ? NULL : &f->m, w, f->solutions, &options,
-                   NULL));
+    CALL(egp_modes(f->ctx, k_for(f, how), how->awkward ? nullptr : &f->m, w, f->solutions, &options,
+                   nullptr));
     digest_pairs(f, f->solutions, MODES);
 }
 
@@ -434,7 +432,7 @@ static const workload workloads[] = {
 };
 
 enum { WORKLOAD_COUNT = sizeof workloads / sizeof *workloads };
-_Static_assert((int)WORKLOAD_COUNT <= MOST_WORKLOADS, "raise MOST_WORKLOADS");
+static_assert((int)WORKLOAD_COUNT <= MOST_WORKLOADS, "raise MOST_WORKLOADS");
 
 static const workload *selected[WORKLOAD_COUNT];
 

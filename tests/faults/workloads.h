@@ -22,7 +22,7 @@ typedef struct fixture fixture;
 fixture *new_fixture(int64_t order);
 void free_fixture(fixture *f);
 
-/* Returns how many workloads match; all do if the list, which ends in NULL, is empty. */
+/* Returns how many workloads match; all do if the list, which ends in null, is empty. */
 int select_workloads(char **patterns);
 const char *workload_name(int index);
 /* Ends the program if a call fails twice, or for any other cause than memory. */
@@ -33,6 +33,7 @@ egp_context *open_tested(void);
 int64_t environment_number(const char *name, int64_t unset);
 
 #define REQUIRE(condition, ...) ((condition) ? (void)0 : end_failed(__VA_ARGS__))
-_Noreturn void end_failed(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[noreturn, gnu::format(printf, 1, 2)]]
+void end_failed(const char *format, ...);
 
 #endif

@@ -3,7 +3,6 @@
 #define EIGENPORT_TESTS_FUZZ_H
 
 #include <assert.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

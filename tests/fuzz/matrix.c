@@ -49,7 +49,7 @@ static egp_view try_dense(const char *path, int64_t first) {
 
 static void compare_sparse(const char *path, egp_view dense) {
     matrix_file file;
-    egp_csr a = {0};
+    egp_csr a = {};
     bool opened = open_matrix_file(&file, path);
     bool wanted = opened && file.rows + file.cols < MOST_ELEMENTS;
     bool sound = wanted && read_csr(&file, &a);

@@ -4,7 +4,7 @@ sources = files('main.c', 'matrix.c', 'number.c', 'results.c')
 # Only so that clang-tidy finds their flags.
 static_library('fuzz', sources, dependencies: command_dependencies, build_by_default: false)
 
-clang = find_program('clang-14', required: get_option('fuzz'))
+clang = find_program('clang-22', required: get_option('fuzz'))
 fuzzer = []
 if clang.found()
   foreach name : ['compare/floors', 'compare/machines', 'compare/match', 'compare/plots',
@@ -18,7 +18,7 @@ if clang.found()
     eig_library, problems_library, accuracy_library, libeigenport,
   ]
   fuzzer += custom_target(input: sources, output: 'fuzz-readers', command: [
-    clang, '-std=c11', '-O1', '-g1', '-D_GNU_SOURCE', '-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION',
+    clang, '-std=c23', '-O1', '-g1', '-D_GNU_SOURCE', '-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION',
     '-fsanitize=fuzzer,address,undefined', '-fno-sanitize-recover=all',
     '-I@SOURCE_ROOT@/tools', '-I@SOURCE_ROOT@/core/include', '@INPUT@', rest, '-o', '@OUTPUT@',
     '-l:libgomp.so.1', '-ljansson', '-lz', '-Wl,-rpath,$ORIGIN/../..',

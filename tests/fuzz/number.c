@@ -8,7 +8,7 @@
 #include <string.h>
 
 static void compare_reading(const char *text) {
-    char *end = NULL;
+    char *end = nullptr;
     double theirs = strtod(text, &end), ours = 0;
     bool read = parse_number(text, &ours);
     if (end > text && !*end && *text > ' ') {

@@ -15,7 +15,7 @@ static void take_refusal(int exit_status, const char *message) {
 void fuzz_results(const uint8_t *data, size_t size) {
     fail_instead = take_refusal;
     if (setjmp(refusal) == 0) {
-        comparison c = {0};
+        comparison c = {};
         add_file(&c, as_file(data, size, size % 8 == 0));
         match_cases(&c);
         print_comparison(&c);

@@ -35,7 +35,7 @@ static egp_status trsm(egp_context *ctx, egp_side side, egp_trans trans, egp_vie
 }
 
 egp_status egp_create(egp_context **ctx, const egp_context_options *options) {
-    __typeof__(egp_create) *create = dlsym(RTLD_NEXT, "egp_create");
+    typeof(egp_create) *create = dlsym(RTLD_NEXT, "egp_create");
     const bool is_gpu = !options->backend;
     gpu_starts += is_gpu;
     const egp_status status =

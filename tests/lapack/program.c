@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 int main(int count, char **words) {
-    const int n = count > 1 ? (int)strtol(words[1], NULL, 10) : 100;
+    const int n = count > 1 ? (int)strtol(words[1], nullptr, 10) : 100;
     const size_t square = (size_t)n * n;
     double *a = calloc(2 * square + n, sizeof *a);
     if (!a) {

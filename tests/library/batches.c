@@ -16,7 +16,7 @@ static stack new_stack(layout form, egp_type type, int64_t rows, int64_t cols, i
     const int64_t ld = form == INTERLEAVED ? padded * (count - 1) + rows : padded;
     const int64_t stride = form == INTERLEAVED ? padded : ld * cols + (form == SPACED ? 7 : 0);
     const stack s = {
-        .view = egp_batch(egp_host_matrix(type, rows, cols, NULL, ld), count, stride),
+        .view = egp_batch(egp_host_matrix(type, rows, cols, nullptr, ld), count, stride),
         .before = case_matrix(cpu, type, stride * (count - 1) + ld * cols + 2 * (int64_t)GUARD, 1)};
     poison(s.before);
     return s;
@@ -69,10 +69,10 @@ void lay_out(batch *t) {
                                    .overwrite = r.overwrite,
                                    .reduction = r.reduction};
     t->a = input_stack(t, false);
-    t->b = c->kind == STANDARD ? (stack){0} : input_stack(t, true);
+    t->b = c->kind == STANDARD ? (stack){} : input_stack(t, true);
     t->w = new_stack(c->layout, egp_real_type(c->type), room, 1, c->count);
     place(&t->w, r.on_device & DEVICE_W);
-    t->x = r.x_is_a ? t->a : (stack){0};
+    t->x = r.x_is_a ? t->a : (stack){};
     if (!r.x_is_a && !r.values_only) {
         t->x = new_stack(c->layout, c->type, c->n, room, c->count);
         place(&t->x, r.on_device & DEVICE_X);

@@ -17,7 +17,7 @@ static void destroy_context(void *ctx) {
 egp_context *fresh_context(size_t memory_limit) {
     egp_context_options options = tested_options();
     options.memory_limit = memory_limit;
-    egp_context *ctx = NULL;
+    egp_context *ctx = nullptr;
     EXPECT_OK(ctx, egp_create(&ctx, &options));
     release_after_case(destroy_context, ctx);
     const saved_settings settings = settings_of(tested);

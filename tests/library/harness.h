@@ -46,11 +46,11 @@ egp_context *fresh_context(size_t memory_limit);
 /* ---- Files under EIGENPORT_TEST_DATA, by a stem such as "sparse/nos1" or "pencils/bcsst07_A" ----
  */
 
-/* NULL if it is not set. */
+/* null if it is not set. */
 const char *data_directory(void);
-/* NULL, or the reason to give skip_added_cases. */
+/* null, or the reason to give skip_added_cases. */
 const char *missing_data(void);
-/* The path of STEM.mtx or STEM.mtx.gz, or NULL. Valid until the next call. */
+/* The path of STEM.mtx or STEM.mtx.gz, or null. Valid until the next call. */
 const char *find_matrix(const char *stem);
 egp_csr data_csr(const char *stem, egp_type type);
 /* The first n values of STEM.eig, as EGP_F64. */

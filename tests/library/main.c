@@ -50,7 +50,7 @@ enum { FITS_ONE_BLOCK = 100 }; /* so that limiting the blocks is not enough */
 enum { MOST_CASES = 1 << 15, NAME_SIZE = 160, PARAMETER_SIZE = 192, EXIT_SKIPPED = 77 };
 
 typedef struct test_case {
-    _Alignas(max_align_t) char parameters[PARAMETER_SIZE];
+    alignas(max_align_t) char parameters[PARAMETER_SIZE];
     char name[NAME_SIZE];
     case_function *function;
     const algorithm *algorithm;
@@ -71,7 +71,7 @@ static struct {
 
 int64_t environment_number(const char *name, int64_t unset) {
     const char *text = getenv(name);
-    const int64_t value = text ? strtoll(text, NULL, 10) : 0;
+    const int64_t value = text ? strtoll(text, nullptr, 10) : 0;
     return value > 0 ? value : unset;
 }
 
@@ -82,7 +82,7 @@ egp_reduction required_reduction(void) {
 }
 
 bool is_long_run(void) {
-    return getenv("EIGENPORT_TEST_LONG") != NULL;
+    return getenv("EIGENPORT_TEST_LONG") != nullptr;
 }
 
 void skip_added_cases(const char *reason) {
@@ -197,8 +197,7 @@ bool oracle_solve(egp_problem problem, bool vectors, egp_view a, egp_view b, egp
     return lapack_solve(problem, vectors, a, b, w);
 }
 
-static egp_status decline(egp_context *ctx, egp_view a, egp_view sub) {
-    (void)ctx, (void)a, (void)sub;
+static egp_status decline(egp_context *, egp_view, egp_view) {
     return EGP_DECLINED;
 }
 
@@ -206,8 +205,8 @@ static void use_algorithm(const test_case *c) {
     current = c->algorithm;
     apply_settings(tested, current->settings);
     if (current->in_panels && c->order <= FITS_ONE_BLOCK) {
-        EXPECT_OK(tested,
-                  egp_replace_operators(tested, &(egp_operators){.tridiagonalize = decline}, NULL));
+        EXPECT_OK(tested, egp_replace_operators(tested, &(egp_operators){.tridiagonalize = decline},
+                                                nullptr));
     }
 }
 
@@ -236,7 +235,7 @@ static int run_cases(const char *program) {
     /* Neither a GPU context nor an OpenMP team survives a fork. */
     srunner_set_fork_status(runner, CK_NOFORK);
     srunner_run_all(runner, CK_ENV);
-    start_case(NULL);
+    start_case(nullptr);
 
     const int failed = srunner_ntests_failed(runner);
     if (failed > 0) {
@@ -256,7 +255,7 @@ egp_status open_tested(egp_context **ctx) {
     }
     const char *bits = getenv("EIGENPORT_TEST_VECTOR_BITS");
     if (bits) {
-        egp_set_setting(*ctx, "vector_bits", strtoll(bits, NULL, 10));
+        egp_set_setting(*ctx, "vector_bits", strtoll(bits, nullptr, 10));
     }
     if (getenv("EIGENPORT_TEST_BLAS")) {
         egp_set_setting(*ctx, "blas_products", 1);
@@ -264,11 +263,10 @@ egp_status open_tested(egp_context **ctx) {
     return open_contexts(*ctx);
 }
 
-int main(int argc, char **argv) {
-    (void)argc;
+int main(int, char **argv) {
     patterns = argv + 1;
-    setvbuf(stdout, NULL, _IOLBF, 0);
-    egp_context *ctx = NULL;
+    setvbuf(stdout, nullptr, _IOLBF, 0);
+    egp_context *ctx = nullptr;
     const egp_status status = open_tested(&ctx);
     if (status != EGP_OK) {
         printf("%s: %s\n", egp_status_name(status), egp_message(ctx));

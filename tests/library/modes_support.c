@@ -17,7 +17,7 @@ static egp_csr mass_of(sparse_pencil p) {
 egp_status find_modes(sparse_pencil p, egp_modes_options options, modes *found) {
     found->w = zeros(p.k.type, p.wanted, 1);
     found->x = zeros(p.k.type, p.k.rows, p.wanted);
-    return egp_modes(tested, p.k, p.m.rows ? &p.m : NULL, found->w, found->x, &options,
+    return egp_modes(tested, p.k, p.m.rows ? &p.m : nullptr, found->w, found->x, &options,
                      &found->result);
 }
 
@@ -37,8 +37,8 @@ egp_view dense_modes(sparse_pencil p) {
             put(b, i, j, get(k, i, j) + p.shift * get(m, i, j));
         }
     }
-    EXPECT_OK(
-        cpu, egp_eig(cpu, a, b, mu, egp_none(), &(egp_eig_options){.accept_singular = true}, NULL));
+    EXPECT_OK(cpu, egp_eig(cpu, a, b, mu, egp_none(), &(egp_eig_options){.accept_singular = true},
+                           nullptr));
     const egp_view values = zeros(EGP_F64, p.wanted, 1);
     for (int64_t j = 0; j < p.wanted; j++) {
         put(values, j, 0, 1 / value_at(mu, n - 1 - j, 0) - p.shift);
@@ -123,7 +123,7 @@ sparse_pencil laplace_pencil(egp_type type, int64_t n) {
 }
 
 egp_csr sparse_masses(egp_type type, int64_t n, int64_t count) {
-    entry_list m = {0};
+    entry_list m = {};
     for (int64_t i = 0; i < count; i++) {
         add_entry(&m, i * n / count, i * n / count, 2 + uniform());
     }
@@ -139,7 +139,7 @@ void add_square(entry_list *list, int64_t first, double weight, const double *st
 }
 
 sparse_pencil shared_mass_pencil(egp_type type, int64_t n) {
-    entry_list m = {0};
+    entry_list m = {};
     for (int64_t i = 0; i < 5; i++) {
         add_square(&m, i * (n / 5), 1, (const double[]){1, 2}, 2);
     }
@@ -148,7 +148,7 @@ sparse_pencil shared_mass_pencil(egp_type type, int64_t n) {
 }
 
 sparse_pencil penalty_pencil(egp_type type, int64_t n) {
-    entry_list k = {0};
+    entry_list k = {};
     add_entry(&k, 0, 0, 1e20);
     for (int64_t i = 0; i + 1 < n; i++) {
         add_square(&k, i, 1, (const double[]){1, -1}, 2);

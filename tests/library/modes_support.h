@@ -8,8 +8,7 @@
 
 enum { SMALL = 64 };
 
-#define NAMED(function)                                                                            \
-    { function, #function }
+#define NAMED(function) {function, #function}
 
 typedef struct sparse_pencil {
     egp_csr k, m; /* m is zeroed for the identity */

@@ -29,7 +29,7 @@ problem rounded(problem p, egp_type type) {
 
 egp_view random_unitary(egp_type type, int64_t n) {
     const egp_view q = random_problem(type, n, STANDARD).a, w = case_matrix(cpu, EGP_F64, n, 1);
-    EXPECT_OK(cpu, egp_eig(cpu, q, egp_none(), w, q, NULL, NULL));
+    EXPECT_OK(cpu, egp_eig(cpu, q, egp_none(), w, q, nullptr, nullptr));
     return q;
 }
 
@@ -84,8 +84,8 @@ void rotate(egp_view a) {
 void keep_spectrum(problem *p) {
     const egp_view l = copy_to(cpu, p->b);
     const bool first_type = p->type == EGP_AX_LBX;
-    __typeof__(egp_trmm) *undo = first_type ? egp_trmm : egp_trsm;
-    EXPECT_OK(cpu, egp_cholesky(cpu, l, NULL));
+    typeof(egp_trmm) *undo = first_type ? egp_trmm : egp_trsm;
+    EXPECT_OK(cpu, egp_cholesky(cpu, l, nullptr));
     EXPECT_OK(cpu, undo(cpu, EGP_LEFT, first_type ? EGP_PLAIN : EGP_ADJOINT, l, p->a));
     EXPECT_OK(cpu, undo(cpu, EGP_RIGHT, first_type ? EGP_ADJOINT : EGP_PLAIN, l, p->a));
 }

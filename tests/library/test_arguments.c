@@ -23,10 +23,10 @@ static request overwriting(void) {
 static void bad_views(egp_type type) {
     problem p = random_problem(type, N, EGP_AX_LBX);
     const call valid = prepare_call(&p, overwriting());
-    EXPECT_INVALID(c.a.view.data = NULL, "A (6 x 6, ld 9) has a NULL data pointer");
-    EXPECT_INVALID(c.b.view.data = NULL, "B (6 x 6, ld 9) has a NULL data pointer");
-    EXPECT_INVALID(c.w.view.data = NULL, "w (6 x 1, ld 9) has a NULL data pointer");
-    EXPECT_INVALID(c.x.view.data = NULL, "x (6 x 6, ld 9) has a NULL data pointer");
+    EXPECT_INVALID(c.a.view.data = nullptr, "A (6 x 6, ld 9) has a NULL data pointer");
+    EXPECT_INVALID(c.b.view.data = nullptr, "B (6 x 6, ld 9) has a NULL data pointer");
+    EXPECT_INVALID(c.w.view.data = nullptr, "w (6 x 1, ld 9) has a NULL data pointer");
+    EXPECT_INVALID(c.x.view.data = nullptr, "x (6 x 6, ld 9) has a NULL data pointer");
     EXPECT_INVALID(c.a.view.data = (char *)c.a.view.data + 2, "not aligned");
     EXPECT_INVALID(c.a.view.ld = N - 1, "leading dimension");
     EXPECT_INVALID(c.x.view.ld = 0, "leading dimension");
@@ -111,7 +111,7 @@ static void interval_edges(egp_type type) {
         put(p.a, i, i, (double)(N - 1 - i));
     }
     for (int i = 0; i < COUNT(intervals); i++) {
-        call c = prepare_call(&p, (request){0});
+        call c = prepare_call(&p, (request){});
         c.options = (egp_eig_options){
             .range = EGP_INTERVAL, .low = intervals[i].low, .high = intervals[i].high};
         EXPECT_OK(tested, make_call(tested, &c));
@@ -172,7 +172,7 @@ static void bad_operands(egp_type type) {
     EXPECT_BAD(egp_band_panel(tested, tall, wide, tall), "band_panel: p is 6 x 2");
     const egp_view endless = egp_block(square, 0, 0, 1, EGP_MAX_EXTENT + INT64_C(1));
     EXPECT_BAD(egp_clear_upper(tested, 0, endless), "past the limit");
-    EXPECT_BAD(egp_cholesky(tested, tall, NULL), "6 x 2");
+    EXPECT_BAD(egp_cholesky(tested, tall, nullptr), "6 x 2");
     EXPECT_BAD(egp_transfer(tested, square, tall), "must agree");
     EXPECT_BAD(egp_allocate(tested, type, -1, 1, &pair), "-1 x 1");
     if (tested_on_device()) {

@@ -89,7 +89,7 @@ static void quiet_lanes(const void *parameters) {
     lay_out(&t);
     egp_reset_profile(cpu, false);
     ck_assert_int_eq(feclearexcept(FE_ALL_EXCEPT), 0);
-    EXPECT_OK(cpu, egp_eig_batch(cpu, t.a.view, t.b.view, t.w.view, t.x.view, NULL, t.results));
+    EXPECT_OK(cpu, egp_eig_batch(cpu, t.a.view, t.b.view, t.w.view, t.x.view, nullptr, t.results));
     ck_assert_int_eq(fetestexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW), 0);
     ck_assert_int_eq(calls_of(cpu, EGP_OP_solve_leaves) == 0, t.what.n <= 32);
     expect_batch(&t, 0);
@@ -102,7 +102,7 @@ static void destroy_context(void *ctx) {
 /* At an order that no threads share, a thread of a batch does just what its context would. */
 static void like_the_context(const void *parameters) {
     batch t = random_batch(*(const batch_case *)parameters);
-    egp_context *ctx = NULL;
+    egp_context *ctx = nullptr;
     EXPECT_OK(ctx, egp_create(&ctx, &(egp_context_options){"cpu", .portable_kernels = true}));
     release_after_case(destroy_context, ctx);
     apply_settings(ctx, SMALL_BLOCKS);
@@ -110,7 +110,7 @@ static void like_the_context(const void *parameters) {
     download_batch(&t);
     const solution batched = solution_of(&t, 0);
     const egp_view w = copy_to(cpu, batched.w), x = copy_to(cpu, batched.x);
-    EXPECT_OK(ctx, egp_eig(ctx, t.pencils[0].a, t.pencils[0].b, w, x, NULL, NULL));
+    EXPECT_OK(ctx, egp_eig(ctx, t.pencils[0].a, t.pencils[0].b, w, x, nullptr, nullptr));
     EXPECT(same_bits(w, batched.w) && same_bits(x, batched.x), "the thread gave other bits");
 }
 
@@ -123,9 +123,9 @@ static void past_a_grid(const void *parameters) {
         memcpy(address(a, 0, k), (double[]){(double)k, 1, 1, (double)k}, sizeof b);
     }
     const egp_view pencils = egp_batch(egp_host_matrix(EGP_F64, 2, 2, a.data, 2), count, 4);
-    EXPECT_OK(tested,
-              egp_eig_batch(tested, pencils, egp_host_matrix(EGP_F64, 2, 2, b, 2),
-                            egp_batch(egp_block(w, 0, 0, 2, 1), count, 2), egp_none(), NULL, NULL));
+    EXPECT_OK(tested, egp_eig_batch(tested, pencils, egp_host_matrix(EGP_F64, 2, 2, b, 2),
+                                    egp_batch(egp_block(w, 0, 0, 2, 1), count, 2), egp_none(),
+                                    nullptr, nullptr));
     for (int64_t k = 0; k < count; k++) {
         const double exact[] = {(double)(k - 1) / 2, (double)(k + 1) / 2};
         EXPECT(value_error(egp_block(w, 0, k, 2, 1), egp_host_matrix(EGP_F64, 2, 1, exact, 2), 0) <=
@@ -216,7 +216,7 @@ static void bad_arguments(const void *parameters) {
     REFUSED(t.x.view.stride--, "members of x overlap");
     REFUSED(t.x.view.stride = 0, "members of x overlap");
     REFUSED((t.x.view.data = t.a.view.data, t.a.view.stride = 0), "x starts where A does");
-    REFUSED(t.a.view.data = NULL, "NULL");
+    REFUSED(t.a.view.data = nullptr, "NULL");
     REFUSED(t.a.view.cols--, "square");
     REFUSED(t.b.view.type = EGP_F32, "type");
     REFUSED(t.w.view.rows--, "w is");
@@ -225,9 +225,9 @@ static void bad_arguments(const void *parameters) {
         good.results[k].status = EGP_INVALID_ARGUMENT;
     }
     expect_batch(&good, ~0U);
-    ck_assert_int_eq(
-        egp_eig_batch(NULL, good.a.view, good.b.view, good.w.view, good.x.view, NULL, NULL),
-        EGP_INVALID_ARGUMENT);
+    ck_assert_int_eq(egp_eig_batch(nullptr, good.a.view, good.b.view, good.w.view, good.x.view,
+                                   nullptr, nullptr),
+                     EGP_INVALID_ARGUMENT);
 }
 
 static void empty(const void *parameters) {
@@ -235,7 +235,7 @@ static void empty(const void *parameters) {
     lay_out(&t);
     t.results[0].status = EGP_DECLINED;
     EXPECT_OK(tested, egp_eig_batch(tested, egp_batch(t.a.view, 0, 0), egp_member(t.b.view, 0),
-                                    egp_batch(t.w.view, 0, 0), egp_none(), NULL, t.results));
+                                    egp_batch(t.w.view, 0, 0), egp_none(), nullptr, t.results));
     ck_assert_int_eq(t.results[0].status, EGP_DECLINED);
     expect_batch(&t, ~0U);
 
@@ -268,10 +268,10 @@ static void limited(const void *parameters) {
     /* Room for some of the pencils; and for one larger problem, but not beside them. */
     const size_t whole = egp_workspace_held(free_ctx);
     problem large = random_problem(t.what.type, t.what.n + 1, t.what.kind);
-    const call single = prepare_call(&large, (request){0});
+    const call single = prepare_call(&large, (request){});
     size_t one = 0;
     EXPECT_OK(tested, egp_eig_workspace(tested, single.a.view, single.b.view, single.w.view,
-                                        single.x.view, NULL, &one));
+                                        single.x.view, nullptr, &one));
     const size_t limit = whole > one ? one + (whole - one) / 2 : one;
     egp_context *ctx = fresh_context(limit);
     for (int round = 0; round < 2; round++) {
@@ -285,7 +285,7 @@ static void limited(const void *parameters) {
         for (int k = 0; k < t.what.count; k++) {
             expect_same_bits(&t, k, &parts, k);
         }
-        expect_solved(ctx, &large, (request){0});
+        expect_solved(ctx, &large, (request){});
         ck_assert_uint_le(egp_workspace_held(ctx), limit);
     }
 

@@ -14,16 +14,15 @@ static int64_t order(const void *parameters) {
 /* ---- Opening ---- */
 
 static void expect_unavailable(egp_context_options options, const char *words) {
-    egp_context *ctx = NULL;
+    egp_context *ctx = nullptr;
     EXPECT_FAILURE(ctx, egp_create(&ctx, &options), EGP_NO_BACKEND, words);
     problem p = random_problem(EGP_F64, 2, STANDARD);
-    call c = prepare_call(&p, (request){0});
+    call c = prepare_call(&p, (request){});
     EXPECT_FAILURE(ctx, make_call(ctx, &c), EGP_NO_BACKEND, words);
     egp_destroy(ctx);
 }
 
-static void unavailable(const void *parameters) {
-    (void)parameters;
+static void unavailable(const void *) {
     expect_unavailable((egp_context_options){.backend = "abacus"}, "no backend 'abacus'");
     expect_unavailable((egp_context_options){.backend = "./absent.so"}, "absent.so");
     egp_context_options options = tested_options();
@@ -33,17 +32,16 @@ static void unavailable(const void *parameters) {
     expect_unavailable(options, "-1");
 }
 
-static void defaults(const void *parameters) {
-    (void)parameters;
+static void defaults(const void *) {
     /* [2 1; 1 2] x = λ diag(4, 4) x */
     const double a[] = {2, 1, 1, 2};
     const double b[] = {4, 0, 0, 4};
     double w[2];
-    egp_context *ctx = NULL;
-    EXPECT_OK(ctx, egp_create(&ctx, NULL));
+    egp_context *ctx = nullptr;
+    EXPECT_OK(ctx, egp_create(&ctx, nullptr));
     EXPECT_OK(ctx, egp_eig(ctx, egp_host_matrix(EGP_F64, 2, 2, a, 2),
                            egp_host_matrix(EGP_F64, 2, 2, b, 2),
-                           egp_host_matrix(EGP_F64, 2, 1, w, 2), egp_none(), NULL, NULL));
+                           egp_host_matrix(EGP_F64, 2, 1, w, 2), egp_none(), nullptr, nullptr));
     ck_assert_double_eq_tol(w[0], 0.25, 1e-15);
     ck_assert_double_eq_tol(w[1], 0.75, 1e-15);
     bool listed = false;
@@ -58,25 +56,24 @@ static void defaults(const void *parameters) {
     ck_assert(info->memory_bytes > 0 && info->device_count > 0 && info->compute_units > 0);
 }
 
-static void null_pointers(const void *parameters) {
-    (void)parameters;
+static void null_pointers(const void *) {
     const egp_view none = egp_none();
     const egp_view one = zeros(EGP_F64, 1, 1);
-    ck_assert_int_eq(egp_create(NULL, NULL), EGP_INVALID_ARGUMENT);
-    ck_assert_int_eq(egp_eig(NULL, one, none, one, none, NULL, NULL), EGP_INVALID_ARGUMENT);
-    ck_assert_int_eq(egp_axpby(NULL, 1, one, 0, one), EGP_INVALID_ARGUMENT);
-    ck_assert_int_eq(egp_set_setting(NULL, "leaf_width", 1), EGP_INVALID_ARGUMENT);
-    ck_assert_str_ne(egp_message(NULL), "");
-    egp_destroy(NULL);
-    EXPECT_FAILURE(tested, egp_eig_workspace(tested, one, none, one, none, NULL, NULL),
+    ck_assert_int_eq(egp_create(nullptr, nullptr), EGP_INVALID_ARGUMENT);
+    ck_assert_int_eq(egp_eig(nullptr, one, none, one, none, nullptr, nullptr),
+                     EGP_INVALID_ARGUMENT);
+    ck_assert_int_eq(egp_axpby(nullptr, 1, one, 0, one), EGP_INVALID_ARGUMENT);
+    ck_assert_int_eq(egp_set_setting(nullptr, "leaf_width", 1), EGP_INVALID_ARGUMENT);
+    ck_assert_str_ne(egp_message(nullptr), "");
+    egp_destroy(nullptr);
+    EXPECT_FAILURE(tested, egp_eig_workspace(tested, one, none, one, none, nullptr, nullptr),
                    EGP_INVALID_ARGUMENT, "bytes is NULL");
-    EXPECT_FAILURE(tested, egp_get_setting(tested, "leaf_width", NULL), EGP_INVALID_ARGUMENT,
+    EXPECT_FAILURE(tested, egp_get_setting(tested, "leaf_width", nullptr), EGP_INVALID_ARGUMENT,
                    "value is NULL");
-    EXPECT_FAILURE(tested, egp_set_setting(tested, NULL, 1), EGP_INVALID_ARGUMENT, "no setting");
+    EXPECT_FAILURE(tested, egp_set_setting(tested, nullptr, 1), EGP_INVALID_ARGUMENT, "no setting");
 }
 
-static void settings(const void *parameters) {
-    (void)parameters;
+static void settings(const void *) {
     ck_assert_ptr_nonnull(egp_setting_name(0));
     for (int i = 0; egp_setting_name(i); i++) {
         const char *name = egp_setting_name(i);
@@ -100,18 +97,17 @@ static void largest_settings(const void *parameters) {
         }
     }
     problem p = random_problem(EGP_F64, order(parameters), EGP_AX_LBX);
-    expect_solved(tested, &p, (request){0});
+    expect_solved(tested, &p, (request){});
 }
 
 static egp_reduction reduction_of(problem *p, request r) {
     return expect_solved(tested, p, r).reduction;
 }
 
-static void choice_of_reduction(const void *parameters) {
-    (void)parameters;
+static void choice_of_reduction(const void *) {
     problem p = random_problem(EGP_F64, 40, STANDARD);
     apply_settings(tested, "two_stage_values_from=40 two_stage_vectors_from=41");
-    ck_assert_int_eq(reduction_of(&p, (request){0}), EGP_ONE_STAGE);
+    ck_assert_int_eq(reduction_of(&p, (request){}), EGP_ONE_STAGE);
     ck_assert_int_eq(reduction_of(&p, (request){.values_only = true}), EGP_TWO_STAGE);
     ck_assert_int_eq(reduction_of(&p, (request){.range = EGP_INDEX, .last = 9}), EGP_TWO_STAGE);
     ck_assert_int_eq(reduction_of(&p, (request){.range = EGP_INDEX, .last = 10}), EGP_ONE_STAGE);
@@ -120,15 +116,14 @@ static void choice_of_reduction(const void *parameters) {
 
     /* Complex types switch half as late again. */
     p = random_problem(EGP_C64, 60, STANDARD);
-    ck_assert_int_eq(reduction_of(&p, (request){0}), EGP_ONE_STAGE);
+    ck_assert_int_eq(reduction_of(&p, (request){}), EGP_ONE_STAGE);
     ck_assert_int_eq(reduction_of(&p, (request){.values_only = true}), EGP_TWO_STAGE);
     p = random_problem(EGP_C32, 59, STANDARD);
     ck_assert_int_eq(reduction_of(&p, (request){.values_only = true}), EGP_ONE_STAGE);
 }
 
 /* Several times what a GPU backend stages at once, between blocks of larger matrices. */
-static void large_transfer(const void *parameters) {
-    (void)parameters;
+static void large_transfer(const void *) {
     enum { ROWS = 3001, COLS = 2900 };
     const egp_view sent = egp_block(case_matrix(cpu, EGP_F64, ROWS + 2, COLS), 1, 0, ROWS, COLS);
     const egp_view there =
@@ -146,7 +141,7 @@ static void large_transfer(const void *parameters) {
 
 static size_t query_workspace(call c) {
     size_t bytes = 0;
-    c.a.view.data = c.b.view.data = c.w.view.data = c.x.view.data = NULL;
+    c.a.view.data = c.b.view.data = c.w.view.data = c.x.view.data = nullptr;
     EXPECT_OK(tested, egp_eig_workspace(tested, c.a.view, c.b.view, c.w.view, c.x.view, &c.options,
                                         &bytes));
     return bytes;
@@ -176,12 +171,11 @@ static void workspace(const void *parameters) {
 }
 
 /* LAPACK's dsygvd takes 2 n² doubles beside A and B, which it overwrites. */
-static void workspace_growth(const void *parameters) {
-    (void)parameters;
+static void workspace_growth(const void *) {
     const int64_t n = 8192;
     const size_t matrix = (size_t)(n * n) * sizeof(double);
-    call c = {.a.view = egp_host_matrix(EGP_F64, n, n, NULL, n),
-              .w.view = egp_host_matrix(EGP_F64, n, 1, NULL, n)};
+    call c = {.a.view = egp_host_matrix(EGP_F64, n, n, nullptr, n),
+              .w.view = egp_host_matrix(EGP_F64, n, 1, nullptr, n)};
     c.a.view.memory = egp_device(tested)->memory;
     c.b = c.x = c.a;
     if (egp_device(tested)->memory_bytes < matrix) {
@@ -206,8 +200,8 @@ static void footprint(const void *parameters) {
         skip_this_case("the backend has too little memory");
         return;
     }
-    call c = {.a.view = egp_host_matrix(f->type, f->n, f->n, NULL, f->n),
-              .w.view = egp_host_matrix(egp_real_type(f->type), f->n, 1, NULL, f->n)};
+    call c = {.a.view = egp_host_matrix(f->type, f->n, f->n, nullptr, f->n),
+              .w.view = egp_host_matrix(egp_real_type(f->type), f->n, 1, nullptr, f->n)};
     c.a.view.memory = c.w.view.memory = egp_device(tested)->memory;
     c.b = c.x = c.a;
     for (int i = 0; i < 2 * (EGP_TWO_STAGE + 1); i++) {
@@ -230,7 +224,7 @@ static void memory_limit(const void *parameters) {
     ck_assert_uint_le(egp_workspace_held(ctx), limit);
     expect_inputs_intact(&c);
     problem smaller = random_problem(EGP_F64, 5, EGP_AX_LBX);
-    expect_solved(ctx, &smaller, (request){0});
+    expect_solved(ctx, &smaller, (request){});
 }
 
 /* ---- Profile ---- */
@@ -238,7 +232,7 @@ static void memory_limit(const void *parameters) {
 typedef const egp_timing *timing_list(const egp_context *ctx, int index);
 
 static egp_timing total(timing_list *list) {
-    egp_timing sum = {0};
+    egp_timing sum = {};
     for (int i = 0; list(tested, i); i++) {
         const egp_timing *timing = list(tested, i);
         ck_assert(*timing->name && timing->seconds >= 0 && timing->host_calls <= timing->calls);
@@ -253,11 +247,11 @@ static void profile(const void *parameters) {
     problem p = random_problem(EGP_F64, order(parameters), EGP_AX_LBX);
     apply_settings(tested, SMALL_BLOCKS
                    " small_eig_up_to=0 host_potrf_from=0 host_leaves_from=0 host_deflate_from=0");
-    const solution untimed = expect_solved(tested, &p, (request){0});
+    const solution untimed = expect_solved(tested, &p, (request){});
     const egp_timing counted = total(egp_operator_timing);
     ck_assert(counted.calls > 0 && counted.host_calls == 0 && counted.seconds == 0);
 
-    call c = prepare_call(&p, (request){0});
+    call c = prepare_call(&p, (request){});
     egp_reset_profile(tested, true);
     ck_assert_int_eq(total(egp_operator_timing).calls + total(egp_stage_timing).calls, 0);
     EXPECT_OK(tested, make_call(tested, &c));
@@ -299,7 +293,7 @@ static void callers_stream(const void *parameters) {
     EXPECT_OK(caller, egp_axpby(caller, 1, late, 0, c.a.whole));
     EXPECT_OK(tested, make_call(tested, &c));
     expect_same_answer(&c, expected);
-    EXPECT_OK(tested, egp_set_stream(tested, NULL));
+    EXPECT_OK(tested, egp_set_stream(tested, nullptr));
     ck_assert_ptr_eq(egp_stream(tested), own);
 }
 

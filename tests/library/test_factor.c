@@ -39,7 +39,7 @@ static void many_solves(const void *parameters) {
     apply_settings(tested, pick(2) ? SMALL_BLOCKS : "");
     const problem first = random_problem(f->type, f->n, EGP_AX_LBX);
     scale_matrix(first.b, pick(2) ? 1 : is_single(f->type) ? 1e-12 : 1e100);
-    const egp_b_factor *factor = NULL;
+    const egp_b_factor *factor = nullptr;
     const egp_reduction reduction = (egp_reduction)pick(3); /* a small B's factor depends on it */
     for (int kind = 0; kind < STANDARD; kind++) {
         problem p = random_problem(f->type, f->n, kind);
@@ -88,7 +88,8 @@ static void no_allocation(const void *parameters) {
     EXPECT_OK(first, solve_with(first, factor, &c));
     const size_t held = egp_workspace_held(first);
     size_t lone;
-    EXPECT_OK(first, egp_eig_workspace(first, c.a.view, c.b.view, c.w.view, c.x.view, NULL, &lone));
+    EXPECT_OK(first,
+              egp_eig_workspace(first, c.a.view, c.b.view, c.w.view, c.x.view, nullptr, &lone));
     ck_assert_uint_le(held + (size_t)(f->n * f->n * egp_type_size(f->type)), lone);
 
     egp_context *ctx = fresh_context(held);
@@ -159,13 +160,13 @@ static void shared_in_batch(const void *parameters) {
     const egp_view w = egp_batch(egp_block(all, 0, 0, n, 1), PENCILS, n);
     egp_eig_result results[PENCILS];
     egp_reset_profile(tested, false);
-    EXPECT_OK(tested, egp_eig_batch(tested, a, c.b.view, w, egp_none(), NULL, results));
+    EXPECT_OK(tested, egp_eig_batch(tested, a, c.b.view, w, egp_none(), nullptr, results));
     ck_assert_int_eq(cholesky_calls(tested), calls);
     for (int k = 0; k < PENCILS; k++) {
         ck_assert(same_bits(egp_member(w, k), c.w.view) && results[k].rank == n);
     }
     put(c.b.view, 0, 0, -1);
-    EXPECT_FAILURE(tested, egp_eig_batch(tested, a, c.b.view, w, egp_none(), NULL, results),
+    EXPECT_FAILURE(tested, egp_eig_batch(tested, a, c.b.view, w, egp_none(), nullptr, results),
                    EGP_NOT_POSITIVE_DEFINITE, "order 1.");
     ck_assert(results[PENCILS - 1].status == EGP_NOT_POSITIVE_DEFINITE);
 }
@@ -176,14 +177,16 @@ static void bad_arguments(const void *parameters) {
     const factor_case *f = parameters;
     problem p = random_problem(f->type, f->n, EGP_AX_LBX);
     problem other = random_problem(f->type, f->n + 1, EGP_AX_LBX);
-    call c = prepare_call(&p, (request){0}), larger = prepare_call(&other, (request){0});
+    call c = prepare_call(&p, (request){}), larger = prepare_call(&other, (request){});
     egp_b_factor *factor = factor_of(tested, &c), *none = factor;
-    EXPECT_INVALID(egp_factor_b(tested, c.b.view, NULL, NULL, NULL), "factor is NULL");
-    EXPECT_INVALID(egp_factor_b(tested, egp_none(), NULL, &none, NULL), "B must be one matrix");
+    EXPECT_INVALID(egp_factor_b(tested, c.b.view, nullptr, nullptr, nullptr), "factor is NULL");
+    EXPECT_INVALID(egp_factor_b(tested, egp_none(), nullptr, &none, nullptr),
+                   "B must be one matrix");
     ck_assert(!none);
-    EXPECT_INVALID(egp_factor_b(tested, egp_block(larger.b.view, 0, 0, 2, 1), NULL, &none, NULL),
-                   "square");
-    EXPECT_INVALID(solve_with(tested, NULL, &c), "factor is NULL");
+    EXPECT_INVALID(
+        egp_factor_b(tested, egp_block(larger.b.view, 0, 0, 2, 1), nullptr, &none, nullptr),
+        "square");
+    EXPECT_INVALID(solve_with(tested, nullptr, &c), "factor is NULL");
     EXPECT_INVALID(solve_with(tested, factor, &larger), "but A is");
     EXPECT_INVALID(egp_copy_cholesky(tested, factor, EGP_LOWER, larger.b.view), "destination is");
     EXPECT_INVALID(egp_copy_cholesky(tested, factor, (egp_triangle)2, c.b.view), "triangle");
@@ -199,7 +202,7 @@ static void bad_arguments(const void *parameters) {
                    EGP_NOT_POSITIVE_DEFINITE, "options.condense");
     ck_assert(!none && result.failed_order == f->n);
     expect_inputs_intact(&c);
-    egp_destroy_factor(NULL);
+    egp_destroy_factor(nullptr);
 }
 
 void add_factor_cases(void) {

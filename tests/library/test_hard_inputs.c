@@ -49,7 +49,7 @@ static problem embedded(egp_view a, int64_t n) {
 static void expect_all_pairs(const hard_case *c, egp_view a) {
     choose_blocks(c);
     problem p = c->whole_order ? embedded(a, c->whole_order) : (problem){.a = a};
-    expect_solved(tested, &p, (request){0});
+    expect_solved(tested, &p, (request){});
     if (p.a.rows <= 300) {
         expect_solved(tested, &p, (request){.values_only = true});
     }
@@ -76,7 +76,7 @@ static void structured(const void *parameters) {
     p.a = matrix_of(c, ONES + c->variant);
     expect_all_pairs(c, p.a);
     if (!c->whole_order) {
-        expect_solved(tested, &p, (request){0});
+        expect_solved(tested, &p, (request){});
     }
 }
 
@@ -96,7 +96,7 @@ static void one_small_row(const void *parameters) {
         put(p.a, next, next, 0);
     }
     put(p.b, apart, apart, p.type == EGP_AX_LBX ? 1 / small : small);
-    expect_solved(tested, &p, (request){0});
+    expect_solved(tested, &p, (request){});
 }
 
 /* The large entry passes the small ones, and must leave none of its rounding behind. */
@@ -110,7 +110,7 @@ static void small_round_large(const void *parameters) {
                 put(p.a, i, j, rows[i] * rows[j]);
             }
         }
-        const egp_view w = expect_solved(tested, &p, (request){0}).w;
+        const egp_view w = expect_solved(tested, &p, (request){}).w;
         const double small = fmax(cabs(get(w, 0, 0)), cabs(get(w, 1, 0)));
         EXPECT(small < 1e-18, "an eigenvalue of about 1e-20 came out as %g", small);
     }
@@ -129,7 +129,7 @@ static void scaled(const void *parameters) {
         problem p = start(c, EGP_AX_LBX);
         scale_matrix(p.a, a);
         scale_matrix(p.b, b);
-        expect_solved(tested, &p, (request){0});
+        expect_solved(tested, &p, (request){});
         return;
     }
     for (int kind = 0; kind < (b == 1 ? PROBLEM_KINDS : STANDARD); kind++) {
@@ -137,7 +137,7 @@ static void scaled(const void *parameters) {
         scale_matrix(spectrum_of(&p), kind == EGP_AX_LBX ? a / b : a * b);
         scale_matrix(p.a, a);
         scale_matrix(p.b, b);
-        expect_solved(tested, &p, (request){0});
+        expect_solved(tested, &p, (request){});
         if (kind == EGP_AX_LBX) {
             expect_solved(tested, &p, (request){.range = EGP_INTERVAL, .first = 3, .last = 9});
         }
@@ -153,7 +153,7 @@ static void cut_multiple(const void *parameters) {
     p.a = copy_to(cpu, p.b);
     EXPECT_OK(cpu, egp_syrk(cpu, 1, g, 1, p.a));
     if (is_large(c)) {
-        adopt_spectrum(&p, expect_solved(tested, &p, (request){0}));
+        adopt_spectrum(&p, expect_solved(tested, &p, (request){}));
     }
     const int64_t last = c->variant ? c->n - 2 : 2 * c->n / 3;
     expect_solved(tested, &p, (request){.range = EGP_INDEX, .first = c->n / 3, .last = last});
@@ -223,7 +223,7 @@ static void overflowing(const void *parameters) {
     const double huge = is_single(c->type) ? 1e30 : 1e300;
     scale_matrix(p.a, huge);
     scale_matrix(p.b, p.type == EGP_AX_LBX ? 1 / huge : huge);
-    expect_refused(&p, (request){0}, EGP_OVERFLOW, "range");
+    expect_refused(&p, (request){}, EGP_OVERFLOW, "range");
 }
 
 static void repeatable(const void *parameters) {
@@ -233,7 +233,7 @@ static void repeatable(const void *parameters) {
                                    smaller(c->n, 400) + 9, STANDARD);
     const request r = {.values_only = c->variant};
     if (is_large(c) && r.values_only) {
-        adopt_spectrum(&p, expect_solved(tested, &p, (request){0}));
+        adopt_spectrum(&p, expect_solved(tested, &p, (request){}));
     }
     const solution first = expect_solved(tested, &p, r);
     expect_solved(tested, &other, (request){.reduction = required_reduction()});
@@ -328,11 +328,11 @@ void add_large_cases(void) {
                 const bool its_turn = t == turn % COUNT(floating_types) || is_long_run();
                 skip_added_cases(!tested_on_device() ? "sized for a GPU's two stages"
                                  : !its_turn ? "the types take turns, without EIGENPORT_TEST_LONG=1"
-                                             : NULL);
+                                             : nullptr);
                 ADD_CASE(run_large, c, n, "large %s %c %" PRId64 " variant=%d", kinds[k].name,
                          type_letter(c.hard.type), n, variant);
             }
         }
     }
-    skip_added_cases(NULL);
+    skip_added_cases(nullptr);
 }

@@ -20,7 +20,7 @@ typedef struct file_case {
     egp_type type;
 } file_case;
 
-/* The file of A or B, or NULL. Valid until the next call. */
+/* The file of A or B, or null. Valid until the next call. */
 static const char *find_member(const char *stem, char member) {
     char name[PATH_MAX];
     snprintf(name, sizeof name, "%s_%c", stem, member);
@@ -67,7 +67,7 @@ static void solve_file(const void *parameters) {
         skip_this_case("single precision cannot hold the matrix");
         return;
     }
-    expect_solved(tested, &p, (request){0});
+    expect_solved(tested, &p, (request){});
     if (n <= LARGE) {
         expect_solved(tested, &p, (request){.values_only = true, .triangle = EGP_UPPER});
         expect_solved(tested, &p, (request){.range = EGP_INDEX, .last = n / 10});
@@ -85,7 +85,7 @@ static void singular_mass(const void *parameters) {
 static void add_file(file_case c) {
     /* A file that does not open fails in its cases. */
     const char *path = find_member(c.stem, 'A');
-    matrix_file file = {0};
+    matrix_file file = {};
     if (path) {
         open_matrix_file(&file, path);
         close_matrix_file(&file);
@@ -99,7 +99,7 @@ static void add_file(file_case c) {
         skip_added_cases(slow && !patient
                              ? "large matrices made complex or in two stages, which a CPU "
                                "takes on with EIGENPORT_TEST_LONG=1"
-                             : NULL);
+                             : nullptr);
         if (egp_is_complex(c.type) || !egp_is_complex(file.type)) {
             ADD_CASE(solve_file, c, file.rows, "files %s %c", c.stem, type_letter(c.type));
         }
@@ -115,15 +115,15 @@ void add_matrix_file_cases(void) {
     if (data_directory()) {
         char pattern[PATH_MAX];
         snprintf(pattern, sizeof pattern, "%s/*/*.eig", data_directory());
-        glob_t found = {0};
-        glob(pattern, 0, NULL, &found);
+        glob_t found = {};
+        glob(pattern, 0, nullptr, &found);
         for (size_t i = 0; i < found.gl_pathc; i++) {
             const char *name = found.gl_pathv[i] + strlen(data_directory()) + 1;
-            file_case c = {0};
+            file_case c = {};
             snprintf(c.stem, sizeof c.stem, "%.*s", (int)(strlen(name) - strlen(".eig")), name);
             add_file(c);
         }
         globfree(&found);
     }
-    skip_added_cases(NULL);
+    skip_added_cases(nullptr);
 }

@@ -5,16 +5,16 @@ static void any_form_gives_the_same_bits(const void *parameters) {
     const egp_type type = *(const egp_type *)parameters;
     const sparse_pencil p = laplace_pencil(type, SMALL);
     modes first;
-    EXPECT_OK(tested, find_modes(p, (egp_modes_options){0}, &first));
+    EXPECT_OK(tested, find_modes(p, (egp_modes_options){}, &first));
 
     const egp_csr k = csr_to(tested, p.k), m = csr_to(tested, p.m);
     const egp_view w = case_matrix(tested, type, p.wanted, 1);
     const egp_view x =
         egp_block(case_matrix(tested, type, k.rows + 3, p.wanted), 1, 0, k.rows, p.wanted);
-    EXPECT_OK(tested, egp_modes(tested, k, &m, w, x, NULL, NULL));
+    EXPECT_OK(tested, egp_modes(tested, k, &m, w, x, nullptr, nullptr));
     ck_assert(same_bits(copy_to(cpu, w), first.w) && same_bits(copy_to(cpu, x), first.x));
     const egp_view alone = zeros(type, p.wanted, 1);
-    EXPECT_OK(tested, egp_modes(tested, p.k, &p.m, alone, egp_none(), NULL, NULL));
+    EXPECT_OK(tested, egp_modes(tested, p.k, &p.m, alone, egp_none(), nullptr, nullptr));
     ck_assert(same_bits(alone, first.w));
 }
 
@@ -23,7 +23,7 @@ static void untidy_csr_is_tidied(const void *parameters) {
     modes found;
     EXPECT_OK(tested,
               find_modes((sparse_pencil){scrambled(p.k), scrambled(p.m), p.wanted, .shift = 0},
-                         (egp_modes_options){0}, &found));
+                         (egp_modes_options){}, &found));
     expect_eigenpairs(p, found, modes_tolerance(p.k.type));
     const egp_view expected = dense_modes(p);
     for (int64_t j = 0; j < p.wanted; j++) {
@@ -44,7 +44,7 @@ static void follow(void *data, int64_t iteration, double residual) {
 
 static void stopping_short_is_no_success(const void *parameters) {
     const sparse_pencil p = laplace_pencil(*(const egp_type *)parameters, SMALL);
-    history seen = {0};
+    history seen = {};
     modes found;
     const egp_modes_options brief = {.max_iterations = 1,
                                      .preconditioner = EGP_DIAGONAL,
@@ -59,7 +59,7 @@ static void stopping_short_is_no_success(const void *parameters) {
 /* Lanczos needs a second set of random vectors for the ninth copy. */
 static void a_missed_copy_is_no_success(const void *parameters) {
     const egp_type type = *(const egp_type *)parameters;
-    entry_list k = {0};
+    entry_list k = {};
     for (int64_t i = 0; i < SMALL; i++) {
         add_entry(&k, i, i, i < 9 ? 1 : i < 40 ? 2 : 3);
     }
@@ -106,7 +106,7 @@ static void a_failure_at_any_point_is_returned(const void *parameters) {
         int calls_left = calls;
         modes found;
         egp_replace_operators(tested, &(egp_operators){.spmv = failing_spmv}, &calls_left);
-        status = find_modes(p, (egp_modes_options){0}, &found);
+        status = find_modes(p, (egp_modes_options){}, &found);
         ck_assert_int_eq(status, calls_left < 0 ? EGP_DEVICE_FAILURE : EGP_OK);
     }
 }
@@ -116,13 +116,13 @@ static void expect_refused(egp_csr k, egp_csr m, int64_t wanted, egp_status stat
     modes found;
     EXPECT_FAILURE(
         tested,
-        find_modes((sparse_pencil){k, m, wanted, .shift = 0}, (egp_modes_options){0}, &found),
+        find_modes((sparse_pencil){k, m, wanted, .shift = 0}, (egp_modes_options){}, &found),
         status, words);
 }
 
 static void bad_pencils_are_refused(const void *parameters) {
     const egp_type type = *(const egp_type *)parameters;
-    const egp_csr k = tridiagonal_csr(type, SMALL, -1, 2, -1), none = {0};
+    const egp_csr k = tridiagonal_csr(type, SMALL, -1, 2, -1), none = {};
     const egp_csr skewed = tridiagonal_csr(type, SMALL, -1, 3, -0.5);
     expect_refused(skewed, none, 2, EGP_INVALID_ARGUMENT, "K is not symmetric");
     expect_refused(k, skewed, 2, EGP_INVALID_ARGUMENT, "M is not symmetric");
@@ -154,7 +154,7 @@ static void bad_pencils_are_refused(const void *parameters) {
 static void bad_arguments_are_refused(const void *parameters) {
     const egp_type type = *(const egp_type *)parameters;
     const egp_type other = is_single(type) ? EGP_F64 : EGP_F32;
-    const egp_csr k = diagonal_csr(type, 6, 1), none = {0};
+    const egp_csr k = diagonal_csr(type, 6, 1), none = {};
     egp_csr complex_k = k;
     complex_k.type = EGP_C32;
     const egp_status invalid = EGP_INVALID_ARGUMENT;
@@ -166,21 +166,24 @@ static void bad_arguments_are_refused(const void *parameters) {
     expect_refused(k, none, 7, invalid, "at most 6 eigenvalues");
 
     const egp_view w = zeros(type, 2, 1), x = zeros(type, 6, 2), absent = egp_none();
-    EXPECT_FAILURE(tested, egp_modes(tested, k, NULL, zeros(other, 2, 1), x, NULL, NULL), invalid,
-                   "w has the type");
-    EXPECT_FAILURE(tested, egp_modes(tested, k, NULL, w, zeros(type, 6, 3), NULL, NULL), invalid,
-                   "must be 6 x 2");
-    EXPECT_FAILURE(tested, egp_modes(tested, k, NULL, egp_block(x, 0, 0, 2, 1), x, NULL, NULL),
+    EXPECT_FAILURE(tested, egp_modes(tested, k, nullptr, zeros(other, 2, 1), x, nullptr, nullptr),
+                   invalid, "w has the type");
+    EXPECT_FAILURE(tested, egp_modes(tested, k, nullptr, w, zeros(type, 6, 3), nullptr, nullptr),
+                   invalid, "must be 6 x 2");
+    EXPECT_FAILURE(tested,
+                   egp_modes(tested, k, nullptr, egp_block(x, 0, 0, 2, 1), x, nullptr, nullptr),
                    invalid, "overlap");
     const egp_modes_options negative = {.tolerance = -1}, ilut = {.preconditioner = EGP_ILUT};
-    EXPECT_FAILURE(tested, egp_modes(tested, k, NULL, w, x, &negative, NULL), invalid, "tolerance");
-    EXPECT_FAILURE(tested, egp_modes(tested, k, NULL, w, x, &ilut, NULL), invalid, "Cholesky");
-    ck_assert_int_eq(egp_modes(NULL, k, NULL, w, x, NULL, NULL), invalid);
+    EXPECT_FAILURE(tested, egp_modes(tested, k, nullptr, w, x, &negative, nullptr), invalid,
+                   "tolerance");
+    EXPECT_FAILURE(tested, egp_modes(tested, k, nullptr, w, x, &ilut, nullptr), invalid,
+                   "Cholesky");
+    ck_assert_int_eq(egp_modes(nullptr, k, nullptr, w, x, nullptr, nullptr), invalid);
 
     const egp_view nothing = zeros(type, 0, 1);
-    EXPECT_OK(tested, egp_modes(tested, k, NULL, nothing, absent, NULL, NULL));
-    EXPECT_OK(tested,
-              egp_modes(tested, diagonal_csr(type, 0, 1), NULL, nothing, absent, NULL, NULL));
+    EXPECT_OK(tested, egp_modes(tested, k, nullptr, nothing, absent, nullptr, nullptr));
+    EXPECT_OK(tested, egp_modes(tested, diagonal_csr(type, 0, 1), nullptr, nothing, absent, nullptr,
+                                nullptr));
 }
 
 void add_modes_cases(void) {

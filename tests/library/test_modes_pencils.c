@@ -51,7 +51,7 @@ static sparse_pencil nearly_all(egp_type type, int64_t n) {
 
 /* Chains of 4 masses that do not touch: the lowest eigenvalue fills more than the block. */
 static sparse_pencil many_copies(egp_type type, int64_t n) {
-    entry_list k = {0};
+    entry_list k = {};
     for (int64_t i = 0; i < n; i++) {
         add_entry(&k, i, i, 2);
         if (i % 4 > 0) {
@@ -65,7 +65,7 @@ static sparse_pencil many_copies(egp_type type, int64_t n) {
 /* Half of the spectrum lies within 1e-4 of the lowest eigenvalue, which every vector there seems to
  * approximate. */
 static sparse_pencil cluster(egp_type type, int64_t n) {
-    entry_list k = {0};
+    entry_list k = {};
     for (int64_t i = 0; i < n; i++) {
         add_entry(&k, i, i, 2 * i < n ? 1 + 1e-4 * (double)i / (double)n : 3 + uniform());
     }
@@ -93,7 +93,7 @@ static sparse_pencil every_finite(egp_type type, int64_t n) {
 
 /* A cantilever, whose eigenvalues span n⁴. */
 static sparse_pencil beam(egp_type type, int64_t n) {
-    entry_list k = {0};
+    entry_list k = {};
     add_entry(&k, 0, 0, 1);
     add_entry(&k, 1, 1, 1);
     for (int64_t i = 0; i + 2 < n; i++) {
@@ -135,7 +135,7 @@ enum { EDGE = 36, CUBE = EDGE * EDGE * EDGE };
 
 static void solve_cube(const void *parameters) {
     const egp_type type = *(const egp_type *)parameters;
-    entry_list k = {0};
+    entry_list k = {};
     for (int64_t i = 0; i < CUBE; i++) {
         add_entry(&k, i, i, 6);
         for (int64_t stride = 1; stride < CUBE; stride *= EDGE) {
@@ -159,7 +159,7 @@ static void solve_cube(const void *parameters) {
 static void solve_near_copies(const void *parameters) {
     const int64_t n = *(const int64_t *)parameters;
     const double step = 1e-7;
-    entry_list k = {0};
+    entry_list k = {};
     for (int64_t i = 0; i < n; i++) {
         add_entry(&k, i, i, i < 12 ? 1 + step * (double)i : (double)(i * i) / 32);
     }
@@ -192,7 +192,7 @@ static void solve_file(const void *parameters) {
     }
     const egp_view spectrum = data_spectrum(stem, c->n);
     const double norm = fmax(-value_at(spectrum, 0, 0), value_at(spectrum, c->n - 1, 0));
-    expect_modes(p, (egp_modes_options){0}, spectrum, 100 * DBL_EPSILON * norm);
+    expect_modes(p, (egp_modes_options){}, spectrum, 100 * DBL_EPSILON * norm);
 }
 
 /* ---- The cases ---- */
@@ -237,7 +237,7 @@ static void add_file_cases(egp_type type) {
         ADD_CASE(solve_file, files[i], files[i].n, "modes file %s %c", files[i].name,
                  type_letter(type));
     }
-    skip_added_cases(NULL);
+    skip_added_cases(nullptr);
 }
 
 void add_modes_pencil_cases(void) {

@@ -9,7 +9,7 @@ static sparse_pencil random_pencil(egp_type type, int64_t most) {
     const egp_csr m = masses < n ? sparse_masses(type, n, masses) : dominant_csr(type, n, 2, true);
     const egp_csr a = dominant_csr(type, n, 1 + pick(4), true);
     const double shift = 3 * uniform();
-    entry_list k = {0};
+    entry_list k = {};
     for (int64_t i = 0; i < n; i++) {
         for (int64_t at = a.starts[i]; at < a.starts[i + 1]; at++) {
             add_entry(&k, i, a.columns[at], csr_value(a, at));
@@ -52,7 +52,7 @@ static void mix(egp_view a, int64_t i, int64_t j, double angle) {
 }
 
 static egp_csr scaled_csr(egp_type type, egp_view a, egp_view scales) {
-    entry_list list = {0};
+    entry_list list = {};
     for (int64_t i = 0; i < a.rows; i++) {
         for (int64_t j = 0; j < a.rows; j++) {
             const double entry = value_at(a, i > j ? i : j, smaller(i, j));

@@ -30,14 +30,15 @@ enum {
 
 /* ---- The running seed ---- */
 
-static _Thread_local struct {
+static thread_local struct {
     char description[2048];
     jmp_buf exit;
     bool is_running, is_undecided;
     egp_context *portable; /* beside `tested`, which holds the matrices */
 } seed;
 
-static PRINTF_LIKE(1) void describe(const char *format, ...) {
+[[gnu::format(printf, 1, 2)]]
+static void describe(const char *format, ...) {
     const size_t length = strlen(seed.description);
     va_list arguments;
     va_start(arguments, format);
@@ -268,7 +269,7 @@ static request draw_request(int64_t rank) {
 /* LAPACK's worst errors on a few multiples of the pencil, which differ from it only by rounding. */
 static errors lapack_errors_nearby(const problem *p, errors ours) {
     enum { MULTIPLES = 16 };
-    errors worst = {0};
+    errors worst = {};
     for (int k = 0; k < MULTIPLES; k++) {
         problem multiple = rounded((problem){.a = p->a, .b = p->b, .type = p->type}, p->a.type);
         scale_matrix(multiple.a, 0.75 + uniform() / 4);
@@ -319,8 +320,8 @@ static void solve_once(egp_context *ctx, call *c) {
         return;
     }
     describe(" kept-factor");
-    egp_b_factor *factor = NULL;
-    EXPECT_OK(ctx, egp_factor_b(ctx, c->b.view, &c->options, &factor, NULL));
+    egp_b_factor *factor = nullptr;
+    EXPECT_OK(ctx, egp_factor_b(ctx, c->b.view, &c->options, &factor, nullptr));
     release_after_case(destroy_factor, factor);
     EXPECT_OK(ctx, egp_eig_factored(ctx, c->a.view, factor, c->w.view, c->x.view, &c->options,
                                     &c->result));
@@ -330,7 +331,7 @@ static void solve_once(egp_context *ctx, call *c) {
 static void find_spectrum(const family *f, problem *p, request r) {
     p->beyond_lapack = f->n > LAPACK_IS_SLOW;
     if (f->n > LAPACK_IS_QUICK && (r.values_only || r.range != EGP_ALL)) {
-        adopt_spectrum(p, expect_solved(tested, p, (request){0}));
+        adopt_spectrum(p, expect_solved(tested, p, (request){}));
     } else if (f->b_kind >= GEOMETRIC && !is_single(f->type)) {
         p->spectrum = precise_spectrum(p);
     }
@@ -414,9 +415,9 @@ static void solve_batch(family f) {
     describe(" batch=%" PRId64 "%s", count, one_b ? " one-B" : "");
     const request r = draw_request(f.n);
     egp_view b = egp_none(), stacks[4];
-    scales s = {0};
+    scales s = {};
     problem pencils[MOST_PENCILS];
-    call calls[MOST_PENCILS] = {0};
+    call calls[MOST_PENCILS] = {};
     for (int64_t k = 0; k < count; k++) {
         describe(" |");
         if (k == 0 || !(one_b || r.range == EGP_INTERVAL)) {
@@ -505,12 +506,12 @@ static void *work(void *data) {
     campaign *all = data;
     egp_context_options options = tested_options();
     options.portable_kernels = true;
-    egp_context *ctx = NULL;
+    egp_context *ctx = nullptr;
     if (open_tested(&ctx) != EGP_OK || egp_create(&seed.portable, &options) != EGP_OK) {
         all->counts[FAILED]++;
         printf("A thread cannot open its contexts: %s%s\n", egp_message(ctx),
                seed.portable ? egp_message(seed.portable) : "");
-        return NULL;
+        return nullptr;
     }
     const saved_settings defaults = settings_of(seed.portable);
     seed.is_running = true;
@@ -520,11 +521,10 @@ static void *work(void *data) {
     }
     close_contexts();
     egp_destroy(seed.portable);
-    return NULL;
+    return nullptr;
 }
 
-static void run_campaign(const void *parameters) {
-    (void)parameters;
+static void run_campaign(const void *) {
     const int64_t first = environment_number("EIGENPORT_TEST_SEED", 1);
     const int64_t asked = environment_number("EIGENPORT_TEST_SEEDS", 0);
     const int64_t quick = QUICK_SEEDS / environment_number("EIGENPORT_TEST_ONE_IN", 1);
@@ -538,11 +538,11 @@ static void run_campaign(const void *parameters) {
     pthread_t workers[MOST_WORKERS];
     int started = 0;
     while (started < smaller(smaller(omp_get_max_threads(), MOST_WORKERS), all.end - first) &&
-           pthread_create(&workers[started], NULL, work, &all) == 0) {
+           pthread_create(&workers[started], nullptr, work, &all) == 0) {
         started++;
     }
     while (started > 0) {
-        pthread_join(workers[--started], NULL);
+        pthread_join(workers[--started], nullptr);
     }
     printf("Seeds %" PRId64 " to %" PRId64 " in %.0f s: %" PRId64 " right, %" PRId64
            " undecided, %" PRId64 " failed, %" PRId64 " skipped above order %" PRId64 "\n",

@@ -22,7 +22,7 @@ static bool must_fail(egp_context *ctx) {
 #define UNWRAP(...) __VA_ARGS__
 #define WRAPPER(name, parameters, ...)                                                             \
     static egp_status spy_##name(egp_context *ctx, UNWRAP parameters) {                            \
-        __typeof__(egp_##name) *original = egp_builtin_operators(ctx)->name;                       \
+        typeof(egp_##name) *original = egp_builtin_operators(ctx)->name;                           \
         if (must_fail(ctx)) {                                                                      \
             return EGP_DEVICE_FAILURE;                                                             \
         }                                                                                          \
@@ -136,7 +136,7 @@ static void replace(const void *parameters) {
     apply_settings(tested, is_in(ONLY_IN_ONE_STAGE, op) ? "two_stage_vectors_from=1"
                                                         : "two_stage_vectors_from=0");
     const request asked = {.values_only = op == EGP_OP_tridiagonal_values};
-    spy state = {0};
+    spy state = {};
     EXPECT_OK(tested, egp_replace_operators(tested, &replacements[op].table, &state));
     const bool unreduced = is_in(BESIDE_SMALL_EIG, op) && egp_builtin_operators(tested)->small_eig;
     ck_assert_int_eq(expect_solved(tested, &p, asked).reduction, unreduced ? EGP_AUTOMATIC
@@ -164,8 +164,8 @@ static void replace(const void *parameters) {
         expect_inputs_intact(&c);
     }
 
-    state = (spy){0};
-    EXPECT_OK(tested, egp_replace_operators(tested, NULL, &state));
+    state = (spy){};
+    EXPECT_OK(tested, egp_replace_operators(tested, nullptr, &state));
     expect_solved(tested, &p, asked);
     ck_assert_int_eq(state.calls, 0);
 }
@@ -174,7 +174,7 @@ static void replace(const void *parameters) {
 static void replace_in_two_stages(const void *parameters) {
     const egp_operator op = *(const egp_operator *)parameters;
     problem p = random_problem(EGP_F64, PAST_THE_BAND, STANDARD);
-    spy state = {0};
+    spy state = {};
     EXPECT_OK(tested, egp_replace_operators(tested, &replacements[op].table, &state));
     expect_solved(tested, &p, (request){.reduction = EGP_TWO_STAGE});
     ck_assert_int_eq(state.calls > 0, is_in(IN_BAND_PANEL, op));
@@ -188,9 +188,9 @@ static void replace_in_batch(const void *parameters) {
     problem p = random_problem(EGP_F64, N, EGP_AX_LBX);
     const egp_view a = egp_batch(p.a, PENCILS, 0), values = zeros(EGP_F64, N, PENCILS);
     const egp_view w = egp_batch(egp_block(values, 0, 0, N, 1), PENCILS, N);
-    spy state = {0};
+    spy state = {};
     EXPECT_OK(tested, egp_replace_operators(tested, &replacements[op].table, &state));
-    EXPECT_OK(tested, egp_eig_batch(tested, a, p.b, w, egp_none(), NULL, NULL));
+    EXPECT_OK(tested, egp_eig_batch(tested, a, p.b, w, egp_none(), nullptr, nullptr));
     for (int k = 0; k < PENCILS; k++) {
         ck_assert(value_error(egp_member(w, k), spectrum_of(&p), 0) <= accuracy_bound(EGP_F64, N));
     }
@@ -200,7 +200,7 @@ static void replace_in_batch(const void *parameters) {
     }
     ck_assert_int_ge(state.calls, op == EGP_OP_potrf ? 1 : PENCILS); /* they share B */
     state = (spy){.failing_call = state.calls};
-    EXPECT_FAILURE(tested, egp_eig_batch(tested, a, p.b, w, egp_none(), NULL, NULL),
+    EXPECT_FAILURE(tested, egp_eig_batch(tested, a, p.b, w, egp_none(), nullptr, nullptr),
                    EGP_DEVICE_FAILURE, replacements[op].name);
 }
 
@@ -214,10 +214,10 @@ static egp_status solve_sparse(egp_method method, egp_csr a, egp_view b) {
     const egp_plan_options options = {.method = method,
                                       .preconditioner = method == EGP_CG ? EGP_IC : EGP_DIAGONAL};
     const egp_view x = zeros(a.type, a.rows, 1);
-    egp_plan *plan = NULL;
+    egp_plan *plan = nullptr;
     egp_status status = egp_plan_solve(tested, a, &options, &plan);
     if (status == EGP_OK) {
-        status = egp_solve(case_plan(plan), b, x, NULL, NULL);
+        status = egp_solve(case_plan(plan), b, x, nullptr, nullptr);
     }
     EXPECT(status != EGP_OK || true_residual(a, b, x) <= 1e-8, "the solution is wrong");
     return status;
@@ -229,7 +229,7 @@ static void replace_in_sparse(const void *parameters) {
     const egp_method method = in_jacobi ? EGP_JACOBI : EGP_CG;
     const egp_csr a = generated_csr(STENCIL_7, EGP_F64, 3);
     const egp_view b = random_columns(a.type, a.rows, 1);
-    spy state = {0};
+    spy state = {};
     EXPECT_OK(tested, egp_replace_operators(tested, &replacements[op].table, &state));
     EXPECT_OK(tested, solve_sparse(method, a, b));
     ck_assert_int_gt(state.calls, 0);
@@ -259,21 +259,22 @@ static egp_status symv_of_nan(egp_context *ctx, double alpha, egp_view a, egp_vi
     return egp_builtin_operators(ctx)->symv(ctx, alpha * NAN, a, x, beta, y);
 }
 
-static egp_status refusing_adjoint(egp_context *ctx, egp_view a, egp_view b) {
-    (void)a, (void)b;
+static egp_status refusing_adjoint(egp_context *ctx, egp_view, egp_view) {
     return egp_fail(ctx, EGP_NO_MEMORY, "needs %d more bytes", 7);
 }
 
 static void custom(const void *parameters) {
     problem p = random_problem(*(const egp_type *)parameters, N, EGP_AX_LBX);
-    call c = prepare_call(&p, (request){0});
-    EXPECT_OK(tested, egp_replace_operators(tested, &(egp_operators){.symv = symv_of_nan}, NULL));
-    EXPECT_FAILURE(tested, make_call(tested, &c), EGP_NO_CONVERGENCE, "NaN");
+    call c = prepare_call(&p, (request){});
     EXPECT_OK(tested,
-              egp_replace_operators(tested, &(egp_operators){.adjoint = refusing_adjoint}, NULL));
+              egp_replace_operators(tested, &(egp_operators){.symv = symv_of_nan}, nullptr));
+    EXPECT_FAILURE(tested, make_call(tested, &c), EGP_NO_CONVERGENCE, "NaN");
+    EXPECT_OK(tested, egp_replace_operators(tested, &(egp_operators){.adjoint = refusing_adjoint},
+                                            nullptr));
     EXPECT_FAILURE(tested, make_call(tested, &c), EGP_NO_MEMORY, "needs 7 more bytes");
-    EXPECT_OK(tested, egp_replace_operators(tested, &(egp_operators){.symv = symv_by_gemv}, NULL));
-    expect_solved(tested, &p, (request){0});
+    EXPECT_OK(tested,
+              egp_replace_operators(tested, &(egp_operators){.symv = symv_by_gemv}, nullptr));
+    expect_solved(tested, &p, (request){});
 }
 
 void add_replacement_cases(void) {

@@ -53,7 +53,7 @@ static void caught(const void *parameters) {
     for (int passed = 0, attempt = 0; passed < wanted; attempt++) {
         ck_assert(attempt < 100 * wanted);
         p.b = deficient(s->type, s->n, passed % 2 && s->n > 2);
-        call c = expect_refused(&p, (egp_eig_options){0}, "options.drop_tolerance");
+        call c = expect_refused(&p, (egp_eig_options){}, "options.drop_tolerance");
         if (c.result.failed_order == 0) {
             ck_assert(c.result.condition * egp_epsilon(s->type) > 0.1);
             c.options.accept_singular = passed++ == 0 && s->n <= 100;
@@ -94,13 +94,13 @@ static void graded(const void *parameters) {
     ck_assert(value_error(copy_to(cpu, c.w.view), p.spectrum, 0) <= accuracy_bound(s->type, s->n));
 
     p.a = in_type(plain.a, s->type);
-    c = expect_refused(&p, (egp_eig_options){0}, "singular to working precision");
+    c = expect_refused(&p, (egp_eig_options){}, "singular to working precision");
     egp_b_factor *factor;
     c.options.overwrite = false;
-    EXPECT_OK(tested, egp_factor_b(tested, c.b.view, &c.options, &factor, NULL));
-    EXPECT_FAILURE(tested,
-                   egp_eig_factored(tested, c.a.view, factor, c.w.view, c.x.view, &c.options, NULL),
-                   EGP_NOT_POSITIVE_DEFINITE, "singular to working precision");
+    EXPECT_OK(tested, egp_factor_b(tested, c.b.view, &c.options, &factor, nullptr));
+    EXPECT_FAILURE(
+        tested, egp_eig_factored(tested, c.a.view, factor, c.w.view, c.x.view, &c.options, nullptr),
+        EGP_NOT_POSITIVE_DEFINITE, "singular to working precision");
     egp_destroy_factor(factor);
 }
 
@@ -134,7 +134,8 @@ static solution expect_reduced(problem *p, egp_eig_options way) {
     c.options.drop_tolerance = 0;
     c.options.condense = false;
     EXPECT_OK(ctx, egp_transfer(ctx, zeros(s.w.type, count, 1), c.w.view));
-    EXPECT_OK(ctx, egp_eig_factored(ctx, c.a.view, factor, c.w.view, c.x.view, &c.options, NULL));
+    EXPECT_OK(ctx,
+              egp_eig_factored(ctx, c.a.view, factor, c.w.view, c.x.view, &c.options, nullptr));
     expect_same_answer(&c, s);
     EXPECT_FAILURE(ctx, egp_copy_cholesky(ctx, factor, EGP_LOWER, c.b.view), EGP_INVALID_ARGUMENT,
                    "no Cholesky factor");
@@ -143,7 +144,7 @@ static solution expect_reduced(problem *p, egp_eig_options way) {
 }
 
 static void expect_true_pairs(const problem *p, solution s) {
-    accuracy found = {0};
+    accuracy found = {};
     if (s.x.batch) {
         EXPECT_OK(
             cpu, measure_accuracy(cpu, (pencil){p->a, p->b, p->type, EGP_LOWER}, s.w, s.x, &found));
@@ -189,7 +190,7 @@ static void gaussians(const void *parameters) {
             put(p.a, i, j, overlap * (1 - gap * gap + middle * middle + 0.25) / 2);
         }
     }
-    expect_refused(&p, (egp_eig_options){0}, "options.drop_tolerance");
+    expect_refused(&p, (egp_eig_options){}, "options.drop_tolerance");
     for (int digits = 4; digits <= 14; digits += 2) {
         call c = prepare_call(&p, overwriting());
         c.options.drop_tolerance = pow(10, -digits);
@@ -303,9 +304,9 @@ static void refusals(const void *parameters) {
 static void workspace(const void *parameters) {
     enum { N = 4096 };
     const singular_case *s = parameters;
-    egp_view a = egp_host_matrix(s->type, N, N, NULL, N);
+    egp_view a = egp_host_matrix(s->type, N, N, nullptr, N);
     a.memory = egp_device(tested)->memory;
-    const egp_view w = egp_host_matrix(egp_real_type(s->type), N, 1, NULL, N);
+    const egp_view w = egp_host_matrix(egp_real_type(s->type), N, 1, nullptr, N);
     size_t bytes;
     EXPECT_OK(tested,
               egp_eig_workspace(tested, a, a, w, a, &(egp_eig_options){.condense = true}, &bytes));

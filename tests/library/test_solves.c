@@ -45,13 +45,13 @@ static void add_solve(const char *group, solve_case c) {
     r->first = c.n / 4;
     r->last = 2 * c.n / 3;
     const bool needs_device = r->on_device && !tested_on_device();
-    skip_added_cases(needs_device ? "the backend has no device memory" : NULL);
+    skip_added_cases(needs_device ? "the backend has no device memory" : nullptr);
     ADD_CASE(solve_random, c, c.n, "solves %s %c %" PRId64 " %s %s %s %s device=%x%s%s %s", group,
              type_letter(c.type), c.n, problem_names[c.kind],
              r->triangle == EGP_LOWER ? "lower" : "upper", r->values_only ? "values" : "vectors",
              ranges[r->range], r->on_device, r->overwrite ? " overwrite" : "",
              r->x_is_a ? " x=a" : "", c.tuning->name);
-    skip_added_cases(NULL);
+    skip_added_cases(nullptr);
 }
 
 /* Takes the next digit, in that base, off a number that counts through combinations. */
@@ -85,7 +85,7 @@ static void add_sizes(egp_type type) {
     for (int blocks = 0; blocks < 2; blocks++) {
         for (int i = 0; i == 0 || orders[blocks][i] > 0; i++) {
             const int64_t n = orders[blocks][i];
-            solve_case c = {type, n, EGP_AX_LBX, {0}, &tunings[blocks]};
+            solve_case c = {type, n, EGP_AX_LBX, {}, &tunings[blocks]};
             add_solve("sizes", c);
             c.kind = 1 + (int)pick(3);
             c.request.range = n > 0 && n < 300 ? (egp_range)pick(3) : EGP_ALL;
@@ -107,7 +107,7 @@ void add_solve_cases(void) {
             add_solve("memory", (solve_case){type, 19, EGP_AX_LBX, r, tunings});
         }
         for (const tuning *blocks = tunings; blocks < tunings + COUNT(tunings); blocks++) {
-            add_solve("tuning", (solve_case){type, 45, EGP_AX_LBX, {0}, blocks});
+            add_solve("tuning", (solve_case){type, 45, EGP_AX_LBX, {}, blocks});
             add_solve("tuning", (solve_case){type, 45, EGP_ABX_LX, {.values_only = true}, blocks});
             add_solve("tuning", (solve_case){type, 150, EGP_BAX_LX, {.range = EGP_INDEX}, blocks});
         }

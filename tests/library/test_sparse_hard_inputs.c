@@ -31,7 +31,7 @@ static egp_csr scaled_csr(egp_csr a, double factor) {
 }
 
 static egp_status plan_status(egp_csr a, egp_plan_options options) {
-    egp_plan *plan = NULL;
+    egp_plan *plan = nullptr;
     const egp_status status = egp_plan_solve(tested, a, &options, &plan);
     egp_destroy_plan(plan);
     return status;
@@ -121,7 +121,7 @@ static void answer_underflows(const void *parameters) {
 static void missing_diagonal(const void *parameters) {
     const hard_case *c = parameters;
     const egp_csr rows = dominant_csr(c->type, c->n, 2, false);
-    entry_list list = {0};
+    entry_list list = {};
     for (int64_t i = 0; i < c->n; i++) {
         for (int64_t k = rows.starts[i]; k < rows.starts[i + 1]; k++) {
             if (rows.columns[k] != (i + 1) % c->n) {
@@ -139,7 +139,7 @@ static void missing_diagonal(const void *parameters) {
 
 static void empty_row(const void *parameters) {
     const hard_case *c = parameters;
-    entry_list list = {0};
+    entry_list list = {};
     for (int64_t i = 0; i < c->n; i++) {
         add_entry(&list, i == 7 ? 8 : i, i, 1);
     }
@@ -155,7 +155,7 @@ static void empty_column(const void *parameters) {
     egp_plan *plan = solve_plan(a, (egp_plan_options){.preconditioner = EGP_NO_PRECONDITIONER});
     const egp_view b = product_with_ones(a), x = checked_solve(plan, a, b).x;
     put(x, 7, 0, INFINITY);
-    EXPECT_FAILURE(tested, egp_solve(plan, b, x, &(egp_solve_options){.has_guess = true}, NULL),
+    EXPECT_FAILURE(tested, egp_solve(plan, b, x, &(egp_solve_options){.has_guess = true}, nullptr),
                    EGP_NOT_FINITE, "the guess");
 }
 
@@ -194,7 +194,8 @@ static void singular_matrix(const void *parameters) {
     egp_plan *plan = solve_plan(a, defaults);
     const egp_view b = product_of(a, random_columns(c->type, a.rows, 1));
     const egp_view x = checked_solve(plan, a, b).x, ones = constant_columns(c->type, a.rows, 1, 1);
-    EXPECT(egp_solve(plan, ones, zeros(c->type, a.rows, 1), NULL, NULL) != EGP_OK, "false success");
+    EXPECT(egp_solve(plan, ones, zeros(c->type, a.rows, 1), nullptr, nullptr) != EGP_OK,
+           "false success");
     EXPECT(same_bits(x, checked_solve(plan, a, b).x), "a failure has changed the plan");
 }
 
@@ -227,7 +228,7 @@ static void graded_spectrum(const void *parameters) {
 static void strong_convection(const void *parameters) {
     const hard_case *c = parameters;
     const int64_t edge = (int64_t)sqrt((double)c->n), n = edge * edge;
-    entry_list list = {0};
+    entry_list list = {};
     for (int64_t i = 0; i < n; i++) {
         add_entry(&list, i, i, 4);
         for (int64_t step = 1; step <= edge; step *= edge) {
@@ -355,7 +356,7 @@ static void add_files(void) {
     char pattern[PATH_MAX];
     glob_t found;
     (void)snprintf(pattern, sizeof pattern, "%s/sparse/*.mtx*", data_directory());
-    if (glob(pattern, 0, NULL, &found) != 0) {
+    if (glob(pattern, 0, nullptr, &found) != 0) {
         skip_this_case("EIGENPORT_TEST_DATA has no sparse matrices");
     }
     for (size_t k = 0; k < found.gl_pathc; k++) {

@@ -26,7 +26,7 @@ static void is_exact_with_all_fill(const void *parameters) {
 static void ilu_is_the_textbooks(const void *parameters) {
     const setting *s = parameters;
     const int64_t n = s->size;
-    entry_list list = {0};
+    entry_list list = {};
     for (int64_t i = 0; i < n; i++) {
         add_entry(&list, i, i, i == 0 ? 20 : 5);
         add_entry(&list, 0, pick(n), uniform());
@@ -79,7 +79,7 @@ static void factors_alike_on_threads(const void *parameters) {
 static void ic_is_exact_without_fill(const void *parameters) {
     const setting *s = parameters;
     const int64_t last = s->size - 1, small = 5;
-    entry_list list = {0};
+    entry_list list = {};
     for (int64_t i = 0; i <= last; i++) {
         add_entry(&list, i, i, i < last ? 40 : 80);
         for (int64_t j = i == last ? 0 : i < 4 * small ? i - i % small : 4 * small; j < i; j++) {
@@ -102,7 +102,7 @@ static void small_ic_keeps_the_order(const void *parameters) {
     const egp_view r = random_columns(s->type, a.rows, 1);
     const egp_view z[] = {zeros(s->type, a.rows, 1), zeros(s->type, a.rows, 1)};
     for (int k = 0; k < 2; k++) {
-        egp_plan *plan = NULL;
+        egp_plan *plan = nullptr;
         const egp_plan_options options = {.preconditioner = k ? EGP_IC : EGP_ILU};
         EXPECT_OK(cpu, egp_plan_solve(cpu, a, &options, &plan));
         EXPECT_OK(cpu, egp_precondition(case_plan(plan), r, z[k]));
@@ -144,14 +144,14 @@ typedef struct partitioner {
 static void *precondition_alone(void *data) {
     partitioner *p = data;
     const egp_plan_options options = {.preconditioner = EGP_RAS, .subdomains = 7};
-    egp_context *ctx = NULL;
-    egp_plan *plan = NULL;
+    egp_context *ctx = nullptr;
+    egp_plan *plan = nullptr;
     egp_create(&ctx, &(egp_context_options){.backend = "reference"});
     egp_plan_solve(ctx, p->a, &options, &plan);
     p->status = egp_precondition(plan, p->r, p->z);
     egp_destroy_plan(plan);
     egp_destroy(ctx);
-    return NULL;
+    return nullptr;
 }
 
 static void partitions_alike_on_threads(const void *parameters) {
@@ -166,10 +166,11 @@ static void partitions_alike_on_threads(const void *parameters) {
     srandom(7);
     for (int t = 0; t < THREADS; t++) {
         jobs[t] = (partitioner){a, r, zeros(s->type, a.rows, 1), EGP_OK};
-        EXPECT(pthread_create(&threads[t], NULL, precondition_alone, &jobs[t]) == 0, "no thread");
+        EXPECT(pthread_create(&threads[t], nullptr, precondition_alone, &jobs[t]) == 0,
+               "no thread");
     }
     for (int t = 0; t < THREADS; t++) {
-        pthread_join(threads[t], NULL);
+        pthread_join(threads[t], nullptr);
     }
     for (int t = 0; t < THREADS; t++) {
         EXPECT(jobs[t].status == EGP_OK && same_bits(jobs[t].z, jobs[0].z), "thread %d differs", t);
@@ -197,9 +198,9 @@ void add_sparse_preconditioner_cases(void) {
         {"exact-ic", ic_is_exact_without_fill, 170, 34, {.preconditioner = EGP_IC}},
         {"textbook", ilu_is_the_textbooks, 100, 20, {.preconditioner = EGP_ILU}},
         {"levels", factors_alike_on_threads, 30, 450, {.preconditioner = EGP_ILU}},
-        {"ordered", small_ic_keeps_the_order, 12, 110, {0}},
-        {"rising", gains_from_fill_and_overlap, 12, 110, {0}},
-        {"threads", partitions_alike_on_threads, 12, 110, {0}},
+        {"ordered", small_ic_keeps_the_order, 12, 110, {}},
+        {"rising", gains_from_fill_and_overlap, 12, 110, {}},
+        {"threads", partitions_alike_on_threads, 12, 110, {}},
     };
     for (int k = 0; k < COUNT(cases); k++) {
         for (int t = 0; t < COUNT(real_types); t++) {

@@ -104,7 +104,7 @@ static egp_csr disguised(const draw *d, entry_list *list) {
     }
     const double scale = random_scale(d);
     const int64_t shift = d->nature == HOLED ? pick(3) : 0;
-    entry_list renamed = {0};
+    entry_list renamed = {};
     for (const struct listed_entry *e = list->entries; e < list->entries + list->count; e++) {
         const double value = e->value * grades[e->row] * (rows_alone ? 1 : grades[e->col]);
         if (e->value != 0 && (d->nature != HOLED || pick(16) > 0)) {
@@ -118,7 +118,7 @@ static egp_csr disguised(const draw *d, entry_list *list) {
 static egp_csr drawn_csr(const draw *d) {
     const shape s = (shape)pick(SHAPES);
     double *sums = zeros(EGP_F64, d->n, 1).data;
-    entry_list list = {0};
+    entry_list list = {};
     for (int64_t i = 1; i < d->n; i++) {
         for (int64_t j = 0, parent = pick(i); j < i; j++) {
             if (joins(s, d->n, i, j, parent)) {
@@ -204,7 +204,7 @@ static void tells_the_truth(const void *parameters) {
     bool may_fail = !suited || d.extreme || d.grading > 0;
     note_for_failure("%s, graded by 2^%d%s", solver.name, d.grading, d.extreme ? ", extreme" : "");
 
-    egp_plan *plan = NULL;
+    egp_plan *plan = nullptr;
     expect_numerical_cause(
         egp_plan_solve(tested, pick(2) ? csr_to(tested, a) : a, &solver.options, &plan), may_fail);
     if (!case_plan(plan)) {

@@ -63,7 +63,7 @@ static void solves_columns(const void *parameters) {
     const egp_view x = egp_block(room, 1, 0, a.rows, 2), b = egp_block(given, 1, 0, a.rows, 2);
     egp_plan *plan = solve_plan(s->on_device ? csr_to(tested, a) : a, s->options);
     egp_solve_result results[2];
-    EXPECT_OK(tested, egp_solve(plan, x, x, NULL, results));
+    EXPECT_OK(tested, egp_solve(plan, x, x, nullptr, results));
     const egp_view after = copy_to(cpu, room);
     for (int j = 0; j < 2; j++) {
         expect_success(a, column(b, j), egp_block(after, 1, j, a.rows, 1), results[j], 0);
@@ -109,7 +109,7 @@ static void stops_and_resumes(const void *parameters) {
     const egp_csr a = generated_csr(STENCIL_7, s->type, 4);
     const egp_view b = random_columns(s->type, a.rows, 1), x = zeros(s->type, a.rows, 1);
     egp_plan *plan = solve_plan(a, s->options);
-    history seen = {0};
+    history seen = {};
     egp_solve_options options = {.max_iterations = 1, .monitor = note, .monitor_data = &seen};
     egp_solve_result early, result;
     options.tolerance = 10 * egp_epsilon(s->type);
@@ -144,7 +144,7 @@ static void solves_many(const void *parameters) {
     put(b, 0, 4, INFINITY);
     const egp_view x = placed(s, b);
     egp_solve_result results[SYSTEMS];
-    EXPECT_FAILURE(tested, egp_solve_many(plan, placed(s, values), x, x, NULL, results),
+    EXPECT_FAILURE(tested, egp_solve_many(plan, placed(s, values), x, x, nullptr, results),
                    EGP_NOT_FINITE, "system 1: A has NaN");
     const egp_view found = copy_to(cpu, x);
     for (int j = 0; j < SYSTEMS; j++) {
@@ -173,14 +173,14 @@ static void keeps_to_memory_limit(const void *parameters) {
     const egp_csr a = suitable_csr(s);
     const egp_view values = varied_values(a, SYSTEMS), b = random_columns(s->type, a.rows, 1);
     const egp_view x = zeros(s->type, a.rows, SYSTEMS);
-    egp_solve_result results[SYSTEMS] = {0};
+    egp_solve_result results[SYSTEMS] = {};
     egp_status status = EGP_NO_MEMORY;
     for (size_t limit = 256; status == EGP_NO_MEMORY && limit < 1 << 24; limit *= 2) {
         egp_context *ctx = fresh_context(limit);
-        egp_plan *plan = NULL;
+        egp_plan *plan = nullptr;
         status = egp_plan_solve(ctx, a, &s->options, &plan);
         if (case_plan(plan)) {
-            status = egp_solve_many(plan, values, b, x, NULL, results);
+            status = egp_solve_many(plan, values, b, x, nullptr, results);
             EXPECT(results[SYSTEMS - 1].status == status, "the results disagree with the call");
         }
         EXPECT(egp_workspace_held(ctx) <= limit, "it holds more than %zu bytes", limit);
@@ -231,12 +231,12 @@ static void takes_replacements(const void *parameters) {
     const egp_view values = varied_values(a, SYSTEMS), b = random_columns(s->type, a.rows, 1);
     const egp_view x = zeros(s->type, a.rows, SYSTEMS);
     egp_plan *plan = solve_plan(a, s->options);
-    const egp_operators tables[] = {{0}, {.spmv = counted_spmv}, {.sptrsv = counted_sptrsv}};
+    const egp_operators tables[] = {{}, {.spmv = counted_spmv}, {.sptrsv = counted_sptrsv}};
     for (int t = 0; t < (s->options.method == EGP_JACOBI ? 2 : 3); t++) {
         int64_t calls = 0, iterations = 0;
         egp_solve_result results[SYSTEMS];
         EXPECT_OK(tested, egp_replace_operators(tested, &tables[t], &calls));
-        EXPECT_OK(tested, egp_solve_many(plan, values, b, x, NULL, results));
+        EXPECT_OK(tested, egp_solve_many(plan, values, b, x, nullptr, results));
         for (int j = 0; j < SYSTEMS; j++) {
             expect_success(with_values(a, values, j), b, column(x, j), results[j], 0);
             iterations += results[j].iterations;
@@ -256,13 +256,13 @@ static void batch_of_unlike_systems(const void *parameters) {
         put(values, find_entry(a, i, i), 2, cabs(get(values, 1, 2)) * 0.7);
     }
     egp_solve_result results[4];
-    EXPECT_OK(tested, egp_solve_many(solve_plan(a, s->options), values, b, x, NULL, results));
+    EXPECT_OK(tested, egp_solve_many(solve_plan(a, s->options), values, b, x, nullptr, results));
     for (int j = 0; j < 4; j++) {
         expect_success(with_values(a, values, j), column(b, j), column(x, j), results[j], 0);
     }
     egp_plan *cg = solve_plan(a, (egp_plan_options){.method = EGP_CG});
     egp_reset_profile(tested, false);
-    EXPECT_FAILURE(tested, egp_solve_many(cg, values, b, x, NULL, results),
+    EXPECT_FAILURE(tested, egp_solve_many(cg, values, b, x, nullptr, results),
                    EGP_NOT_POSITIVE_DEFINITE, "system 1: A is not symmetric");
     EXPECT(results[2].status == EGP_NOT_POSITIVE_DEFINITE && results[2].shift > 0 &&
                results[3].status == EGP_OK && results[3].shift == 0,
@@ -302,7 +302,7 @@ static void refuses_malformed_csr(const void *parameters) {
     a.type = EGP_C64;
     expect_refusal(a, s->options, EGP_INVALID_ARGUMENT, "complex");
     a = good;
-    a.columns = NULL;
+    a.columns = nullptr;
     expect_refusal(a, s->options, EGP_INVALID_ARGUMENT, "NULL");
     a = good;
     a.cols++;
@@ -323,22 +323,26 @@ static void refuses_bad_arguments(const void *parameters) {
     egp_plan *plan = solve_plan(a, s->options);
     const egp_view b = random_columns(s->type, 5, 2), x = zeros(s->type, 5, 2);
     const egp_solve_options no_number = {.tolerance = NAN}, watched = {.monitor = note};
-    EXPECT_FAILURE(tested, egp_solve(plan, b, x, &no_number, NULL), invalid, "tolerance");
-    EXPECT_FAILURE(tested, egp_solve(plan, b, x, &watched, NULL), invalid, "one system");
-    EXPECT_FAILURE(tested, egp_solve(plan, column(b, 0), x, NULL, NULL), invalid, "B is 5 x 1");
-    EXPECT_FAILURE(tested, egp_solve(plan, zeros(EGP_C32, 5, 2), x, NULL, NULL), invalid, "type");
-    EXPECT_FAILURE(tested, egp_solve(plan, egp_block(b, 1, 0, 5, 1), column(b, 0), NULL, NULL),
+    EXPECT_FAILURE(tested, egp_solve(plan, b, x, &no_number, nullptr), invalid, "tolerance");
+    EXPECT_FAILURE(tested, egp_solve(plan, b, x, &watched, nullptr), invalid, "one system");
+    EXPECT_FAILURE(tested, egp_solve(plan, column(b, 0), x, nullptr, nullptr), invalid,
+                   "B is 5 x 1");
+    EXPECT_FAILURE(tested, egp_solve(plan, zeros(EGP_C32, 5, 2), x, nullptr, nullptr), invalid,
+                   "type");
+    EXPECT_FAILURE(tested,
+                   egp_solve(plan, egp_block(b, 1, 0, 5, 1), column(b, 0), nullptr, nullptr),
                    invalid, "overlap");
-    EXPECT_FAILURE(tested, egp_solve_many(plan, egp_none(), b, x, NULL, NULL), invalid, "values");
+    EXPECT_FAILURE(tested, egp_solve_many(plan, egp_none(), b, x, nullptr, nullptr), invalid,
+                   "values");
     EXPECT_FAILURE(tested, egp_multiply(plan, 1, b, 0, x), invalid, "egp_plan_product");
-    EXPECT(egp_solve(NULL, b, x, NULL, NULL) == invalid, "a NULL plan is taken");
+    EXPECT(egp_solve(nullptr, b, x, nullptr, nullptr) == invalid, "a NULL plan is taken");
     put(x, 2, 1, NAN);
-    EXPECT_FAILURE(tested, egp_solve(plan, b, x, &(egp_solve_options){.has_guess = true}, NULL),
+    EXPECT_FAILURE(tested, egp_solve(plan, b, x, &(egp_solve_options){.has_guess = true}, nullptr),
                    EGP_NOT_FINITE, "system 1: the guess");
 
     EXPECT_FAILURE(tested, egp_set_values(plan, constant_columns(s->type, a.entries, 1, NAN)),
                    EGP_NOT_FINITE, "NaN in row 0");
-    EXPECT_FAILURE(tested, egp_solve(plan, b, x, NULL, NULL), invalid, "egp_set_values");
+    EXPECT_FAILURE(tested, egp_solve(plan, b, x, nullptr, nullptr), invalid, "egp_set_values");
     EXPECT_OK(tested, egp_set_values(plan, csr_values(a)));
     checked_solve(plan, a, column(b, 0));
 }

@@ -90,12 +90,13 @@ static double seconds_of(bool direct) {
     MPI_Barrier(MPI_COMM_WORLD);
     const double start = MPI_Wtime();
     if (kind == BATCH) {
-        status = direct ? egp_eig_batch(egp_mpi_context(team), s[0], s[1], w, s[2], NULL, NULL)
-                        : egp_mpi_eig_batch(team, s[0], s[1], w, s[2], NULL, NULL);
+        status = direct
+                     ? egp_eig_batch(egp_mpi_context(team), s[0], s[1], w, s[2], nullptr, nullptr)
+                     : egp_mpi_eig_batch(team, s[0], s[1], w, s[2], nullptr, nullptr);
     } else if (direct) {
         (kind == ELPA ? elpa_directly : scalapack_directly)();
     } else {
-        status = egp_mpi_eig(team, a, b, w, x, &options, &(egp_mpi_engine){kind}, NULL);
+        status = egp_mpi_eig(team, a, b, w, x, &options, &(egp_mpi_engine){kind}, nullptr);
     }
     MPI_Barrier(MPI_COMM_WORLD);
     insist(status == EGP_OK, "The solve");

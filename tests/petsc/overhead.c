@@ -7,7 +7,7 @@ enum { ROUNDS = 200, ROWS_A_ROUND = 10000 };
 
 static PetscErrorCode assemble(PetscInt edge, PetscReal wind, Mat *a) {
     const PetscInt n = edge * edge * edge;
-    PetscCall(MatCreateSeqAIJ(PETSC_COMM_SELF, n, n, 7, NULL, a));
+    PetscCall(MatCreateSeqAIJ(PETSC_COMM_SELF, n, n, 7, nullptr, a));
     for (PetscInt i = 0; i < n; i++) {
         PetscCall(MatSetValue(*a, i, i, 6 + 0.01 * (i % 7), INSERT_VALUES));
         for (PetscInt stride = 1; stride < n; stride *= edge) {
@@ -29,8 +29,8 @@ static PetscErrorCode plan_directly(egp_context *ctx, Mat a, egp_plan **plan) {
     PetscCall(MatGetRowIJ(a, 0, PETSC_FALSE, PETSC_FALSE, &n, &starts, &columns, &done));
     PetscCall(MatSeqAIJGetArrayRead(a, &values));
     const egp_csr csr = {n, n, starts[n], starts, columns, values, EGP_F64, EGP_HOST};
-    PetscCheck(egp_plan_solve(ctx, csr, NULL, plan) == EGP_OK, PETSC_COMM_SELF, PETSC_ERR_LIB, "%s",
-               egp_message(ctx));
+    PetscCheck(egp_plan_solve(ctx, csr, nullptr, plan) == EGP_OK, PETSC_COMM_SELF, PETSC_ERR_LIB,
+               "%s", egp_message(ctx));
     PetscCall(MatSeqAIJRestoreArrayRead(a, &values));
     return MatRestoreRowIJ(a, 0, PETSC_FALSE, PETSC_FALSE, &n, &starts, &columns, &done);
 }
@@ -41,7 +41,7 @@ static PetscErrorCode compare(egp_context *ctx, PetscInt edge, PetscReal wind) {
     Mat a;
     PC pc;
     Vec r, z, expected;
-    egp_plan *plan = NULL;
+    egp_plan *plan = nullptr;
     PetscCall(assemble(edge, wind, &a));
     PetscCall(plan_directly(ctx, a, &plan));
     PetscCall(PCCreate(PETSC_COMM_SELF, &pc));
@@ -49,7 +49,7 @@ static PetscErrorCode compare(egp_context *ctx, PetscInt edge, PetscReal wind) {
     PetscCall(PCSetOperators(pc, a, a));
     PetscCall(MatCreateVecs(a, &r, &z));
     PetscCall(VecDuplicate(z, &expected));
-    PetscCall(VecSetRandom(r, NULL));
+    PetscCall(VecSetRandom(r, nullptr));
     double bound = INFINITY, direct = INFINITY;
     for (int round = 0; round < ROUNDS; round++) {
         const double start = MPI_Wtime();
@@ -83,10 +83,10 @@ static PetscErrorCode compare(egp_context *ctx, PetscInt edge, PetscReal wind) {
 
 int main(int argc, char **argv) {
     PetscInt edge = 32;
-    egp_context *ctx = NULL;
-    PetscCall(PetscInitialize(&argc, &argv, NULL, NULL));
+    egp_context *ctx = nullptr;
+    PetscCall(PetscInitialize(&argc, &argv, nullptr, nullptr));
     PetscCall(egp_petsc_register());
-    PetscCall(PetscOptionsGetInt(NULL, NULL, "-edge", &edge, NULL));
+    PetscCall(PetscOptionsGetInt(nullptr, nullptr, "-edge", &edge, nullptr));
     PetscCheck(egp_create(&ctx, &(egp_context_options){.backend = "cpu"}) == EGP_OK,
                PETSC_COMM_SELF, PETSC_ERR_LIB, "%s", egp_message(ctx));
     PetscCall(compare(ctx, edge, 0));

@@ -69,13 +69,13 @@ static PetscErrorCode run(void) {
     PetscReal wind = 0;
     PetscInt count = MOST_STEPS, kind = PLAIN;
     char *steps[MOST_STEPS];
-    PetscCall(PetscOptionsGetBool(NULL, NULL, "-empty", &empty, NULL));
-    PetscCall(PetscOptionsGetBool(NULL, NULL, "-transposed", &transposed, NULL));
-    PetscCall(PetscOptionsGetBool(NULL, NULL, "-shell", &shell, NULL));
-    PetscCall(PetscOptionsGetReal(NULL, NULL, "-wind", &wind, NULL));
-    PetscCall(PetscOptionsGetStringArray(NULL, NULL, "-steps", steps, &count, &given));
+    PetscCall(PetscOptionsGetBool(nullptr, nullptr, "-empty", &empty, nullptr));
+    PetscCall(PetscOptionsGetBool(nullptr, nullptr, "-transposed", &transposed, nullptr));
+    PetscCall(PetscOptionsGetBool(nullptr, nullptr, "-shell", &shell, nullptr));
+    PetscCall(PetscOptionsGetReal(nullptr, nullptr, "-wind", &wind, nullptr));
+    PetscCall(PetscOptionsGetStringArray(nullptr, nullptr, "-steps", steps, &count, &given));
 
-    Mat a, hidden = NULL;
+    Mat a, hidden = nullptr;
     KSP ksp;
     const PetscInt rows = own_rows(empty);
     PetscCall(MatCreate(PETSC_COMM_WORLD, &a));
@@ -83,7 +83,7 @@ static PetscErrorCode run(void) {
     PetscCall(MatSetFromOptions(a));
     PetscCall(MatSetUp(a));
     if (shell) {
-        PetscCall(MatCreateShell(PETSC_COMM_WORLD, rows, rows, ORDER, ORDER, NULL, &hidden));
+        PetscCall(MatCreateShell(PETSC_COMM_WORLD, rows, rows, ORDER, ORDER, nullptr, &hidden));
     }
     PetscCall(KSPCreate(PETSC_COMM_WORLD, &ksp));
     PetscCall(KSPSetTolerances(ksp, 1e-10, 0, PETSC_DEFAULT, 200));
@@ -107,7 +107,7 @@ static PetscErrorCode run(void) {
 }
 
 int main(int argc, char **argv) {
-    PetscCall(PetscInitialize(&argc, &argv, NULL, NULL));
+    PetscCall(PetscInitialize(&argc, &argv, nullptr, nullptr));
     PetscCallMPI(MPI_Comm_rank(PETSC_COMM_WORLD, &rank));
     PetscCallMPI(MPI_Comm_size(PETSC_COMM_WORLD, &ranks));
     FILE *runs = fopen(argv[1], "r");

@@ -47,7 +47,7 @@ static const char help[] =
 enum { DEFAULT_EDGE = 17, GPU_FROM_ORDER = 1500, GPU_FROM_EDGE = 64, MAX_REPEAT = 1000000 };
 
 static list parse_list(const char *option, char *text) {
-    list parsed = {0};
+    list parsed = {};
     while (text) {
         if (parsed.count == MAX_LIST) {
             fail(EXIT_BAD_INPUT, "%s takes at most %d items", option, MAX_LIST);
@@ -62,27 +62,27 @@ static list parse_list(const char *option, char *text) {
 }
 
 static void parse_options(bench *b, int argc, char **argv) {
-    static const struct option options[] = {{"n", required_argument, NULL, 'n'},
-                                            {"k", required_argument, NULL, 'k'},
-                                            {"type", required_argument, NULL, 't'},
-                                            {"trans", no_argument, NULL, 'T'},
-                                            {"standard", no_argument, NULL, 's'},
-                                            {"upper", no_argument, NULL, 'L'},
-                                            {"problem", required_argument, NULL, 'i'},
-                                            {"spectrum", required_argument, NULL, 'S'},
-                                            {"host", no_argument, NULL, 'H'},
-                                            {"reduction", required_argument, NULL, 'R'},
-                                            {"kind", required_argument, NULL, 'K'},
-                                            {"unstructured", no_argument, NULL, 'u'},
-                                            {"unsymmetric", no_argument, NULL, 'U'},
-                                            {"matrix", required_argument, NULL, 'm'},
-                                            {"peer", no_argument, NULL, 'p'},
-                                            {"profile", no_argument, NULL, 'P'},
-                                            {"repeat", required_argument, NULL, 'r'},
-                                            {"json", no_argument, NULL, 'j'},
-                                            {"help", no_argument, NULL, 'h'},
+    static const struct option options[] = {{"n", required_argument, nullptr, 'n'},
+                                            {"k", required_argument, nullptr, 'k'},
+                                            {"type", required_argument, nullptr, 't'},
+                                            {"trans", no_argument, nullptr, 'T'},
+                                            {"standard", no_argument, nullptr, 's'},
+                                            {"upper", no_argument, nullptr, 'L'},
+                                            {"problem", required_argument, nullptr, 'i'},
+                                            {"spectrum", required_argument, nullptr, 'S'},
+                                            {"host", no_argument, nullptr, 'H'},
+                                            {"reduction", required_argument, nullptr, 'R'},
+                                            {"kind", required_argument, nullptr, 'K'},
+                                            {"unstructured", no_argument, nullptr, 'u'},
+                                            {"unsymmetric", no_argument, nullptr, 'U'},
+                                            {"matrix", required_argument, nullptr, 'm'},
+                                            {"peer", no_argument, nullptr, 'p'},
+                                            {"profile", no_argument, nullptr, 'P'},
+                                            {"repeat", required_argument, nullptr, 'r'},
+                                            {"json", no_argument, nullptr, 'j'},
+                                            {"help", no_argument, nullptr, 'h'},
                                             BACKEND_OPTIONS,
-                                            {0}};
+                                            {}};
     for (int option; (option = next_option(argc, argv, options, help)) != -1;) {
         switch (option) {
         case 'n':
@@ -201,7 +201,7 @@ static bool wants_gpu(const bench *b) {
 
 static void start(bench *b) {
     b->ctx = open_backend(&b->backend, wants_gpu(b));
-    use_plugin(b->ctx, NULL); /* it is not to judge its own results */
+    use_plugin(b->ctx, nullptr); /* it is not to judge its own results */
     const char *backend = egp_device(b->ctx)->backend;
     if (!b->backend.options.backend) {
         b->backend.options.backend = backend;

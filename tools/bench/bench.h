@@ -50,7 +50,7 @@ typedef struct outcome {
     double error;
     double iterations;   /* the mean over the members */
     int64_t members;     /* that were timed, and stand for all */
-    const char *variant; /* or NULL */
+    const char *variant; /* or null */
     /* Of Eigenport alone. */
     egp_reduction reduction;
     size_t plan_bytes;
@@ -65,7 +65,7 @@ static inline double total_seconds(const outcome *side) {
 typedef struct bench_row {
     outcome ours, builtin;          /* with any plug-in, and without */
     outcome theirs, their_shortest; /* the fastest variant, and the same with its set-up */
-    json_t *variants;               /* each one's seconds, or why it failed; or NULL */
+    json_t *variants;               /* each one's seconds, or why it failed; or null */
     bool passed;
 } bench_row;
 
@@ -88,14 +88,14 @@ typedef struct bench {
     int repeat;
 
     egp_context *ctx; /* holds operands and verifies; it is never timed */
-    const peer *peer; /* or NULL */
+    const peer *peer; /* or null */
     double bytes_per_second, flops_per_second[EGP_C64 + 1]; /* the machine's, for JSON; or NaN */
     int exit_status;
 } bench;
 
 /* ---- ops.c ---- */
 
-/* NULL if there is none. */
+/* null if there is none. */
 const bench_op *op_named(const char *name);
 int64_t default_k(const bench_op *op, int64_t n, int compute_units);
 /* What one call must move, or else compute; both are 0 for a solve. */
@@ -129,7 +129,7 @@ int64_t reference_jacobi(egp_csr a, egp_view b, int64_t sweeps, egp_view *x);
 
 /* Eigenport as a side, until the next such call. Each `open` makes a new context. */
 const peer *our_side(const backend_choice *backend, egp_memory memory);
-/* While it is open; else NULL. */
+/* While it is open; else null. */
 egp_context *our_context(void);
 /* Adds what only Eigenport tells, of the job that it has prepared and run. */
 void describe_ours(outcome *tried);

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 
 /* Loading code and allocating are so small a part of a call this long that it needs no warm-up. */
-static const double warm_seconds = 3;
-static const double train_seconds = 2e-3; /* shorter calls are timed back to back */
+constexpr double warm_seconds = 3;
+constexpr double train_seconds = 2e-3; /* shorter calls are timed back to back */
 enum { LEAST_REPEATS = 3, MOST_REPEATS = 500, LONGEST_TRAIN = 200 };
 
 typedef struct pace {

@@ -5,7 +5,7 @@
 #include "peers/peer.h"
 
 /* Times the set-up and then the work, and leaves the side prepared, with the result of one call.
- * `restore`, unless NULL, puts back the operands that the work overwrites. */
+ * `restore`, unless null, puts back the operands that the work overwrites. */
 job_times time_job(const peer *side, const job *task, void (*restore)(void));
 
 #endif

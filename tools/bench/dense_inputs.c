@@ -23,7 +23,7 @@ void make_dense_inputs(egp_context *ctx, bench_case *c) {
     job task = {.routine = c->op->routine, .trans = c->trans ? EGP_ADJOINT : EGP_PLAIN};
     recipe symmetric = pencil_a(type, n, n, DEFAULT_SEED);
     recipe definite = pencil_b(type, n, n, DEFAULT_SEED);
-    recipe operands[3] = {0};
+    recipe operands[3] = {};
     switch (task.routine) {
     case ROUTINE_EIG:
         task.members = c->op->batch ? k : 0;
@@ -34,7 +34,7 @@ void make_dense_inputs(egp_context *ctx, bench_case *c) {
         task.eig.last = task.count - 1;
         task.eig.overwrite = true;
         operands[0] = symmetric;
-        operands[1] = c->standard ? (recipe){0} : definite;
+        operands[1] = c->standard ? (recipe){} : definite;
         operands[2] = random_matrix(egp_real_type(type), n, 1, 2);
         break;
     case ROUTINE_SYMV:

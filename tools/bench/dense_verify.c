@@ -189,7 +189,7 @@ static egp_status find_spectrum(egp_context *ctx, bench_case *c) {
     job task = c->inputs;
     task.c = c->reference;
     task.eig = (egp_eig_options){.problem = task.eig.problem};
-    egp_status status = solve_pencils(ctx, &task, x, NULL);
+    egp_status status = solve_pencils(ctx, &task, x, nullptr);
     if (status == EGP_OK) {
         status = pairs_error(ctx, c, c->reference, x, &c->reference_error);
     }

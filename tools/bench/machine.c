@@ -10,9 +10,9 @@
 enum { PERIOD = 16, CALLS = 3, LEAST_ORDER = 32, MOST_ORDER = 8192, COPY_ROWS = 4096 };
 
 /* A product this long hides its launch and fills the device. */
-static const double product_seconds = 2e-3;
+constexpr double product_seconds = 2e-3;
 /* Of each side of the copy, so that no cache holds them. */
-static const double copy_bytes_per_unit = 8 << 20;
+constexpr double copy_bytes_per_unit = 8 << 20;
 
 /* Operands in the backend's memory. Those of `from` repeat a few random columns. */
 typedef struct probe {
@@ -122,26 +122,26 @@ void measure_ceilings(bench *b) {
 static json_t *kernel_driver(const char *backend) {
     const char *module = strcmp(backend, "cuda") == 0  ? "nvidia"
                          : strcmp(backend, "hip") == 0 ? "amdgpu"
-                                                       : NULL;
+                                                       : nullptr;
     if (!module) {
-        return NULL;
+        return nullptr;
     }
     char path[64];
     char version[64];
     snprintf(path, sizeof path, "/sys/module/%s/version", module);
     FILE *file = fopen(path, "r");
     if (!file) {
-        return NULL;
+        return nullptr;
     }
     bool found = fscanf(file, "%63s", version) == 1;
     (void)fclose(file);
-    return found ? json_sprintf("%s %s", module, version) : NULL;
+    return found ? json_sprintf("%s %s", module, version) : nullptr;
 }
 
 json_t *describe_machine(const bench *b, egp_type type) {
-    struct utsname system = {0};
+    struct utsname system = {};
     uname(&system);
-    /* json_real gives NULL for NaN. */
+    /* json_real gives null for NaN. */
     return json_pack("{so? so? so? so?}", "driver", kernel_driver(egp_device(b->ctx)->backend),
                      "system",
                      json_sprintf("%s %s %s", system.sysname, system.release, system.machine),

@@ -37,7 +37,7 @@ const bench_op *op_named(const char *name) {
             return &ops[i];
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Pencils for every compute unit, but fewer where each is work enough by itself. */

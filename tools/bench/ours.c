@@ -14,7 +14,7 @@ static struct {
 
 static const char *outcome_of(egp_status status) {
     ours.status = ours.status ? ours.status : status;
-    return status ? explain(ours.ctx, status) : NULL;
+    return status ? explain(ours.ctx, status) : nullptr;
 }
 
 static egp_status plan(const job *task) {
@@ -52,7 +52,7 @@ egp_view as_batch(egp_view all, int64_t count) {
 egp_status solve_pencils(egp_context *ctx, const job *task, egp_view x, egp_eig_result *result) {
     int64_t k = task->members;
     return k ? egp_eig_batch(ctx, as_batch(task->a, k), as_batch(task->b, k), as_batch(task->c, k),
-                             as_batch(x, k), &task->eig, NULL)
+                             as_batch(x, k), &task->eig, nullptr)
              : egp_eig(ctx, task->a, task->b, task->c,
                        egp_block(x, 0, 0, x.rows, smaller(x.cols, task->count)), &task->eig,
                        result);
@@ -74,9 +74,9 @@ static egp_status solve(const job *task, int64_t *iterations) {
 }
 
 static egp_status find_modes(const job *task, int64_t *iterations) {
-    egp_modes_result result = {0};
-    egp_status status = egp_modes(ours.ctx, task->matrix, task->mass.rows ? &task->mass : NULL,
-                                  task->c, task->a, NULL, &result);
+    egp_modes_result result = {};
+    egp_status status = egp_modes(ours.ctx, task->matrix, task->mass.rows ? &task->mass : nullptr,
+                                  task->c, task->a, nullptr, &result);
     *iterations = result.iterations;
     return status;
 }
@@ -97,7 +97,7 @@ static egp_status call(const job *task, int64_t *iterations) {
     case ROUTINE_SYR2K:
         return egp_syr2k(ctx, -1, task->a, task->b, 1, task->c);
     case ROUTINE_POTRF:
-        return egp_cholesky(ctx, task->c, NULL);
+        return egp_cholesky(ctx, task->c, nullptr);
     case ROUTINE_TRSM:
         return egp_trsm(ctx, EGP_LEFT, task->trans, task->a, task->c);
     case ROUTINE_COPY:
@@ -126,20 +126,19 @@ static void release(void) {
         egp_destroy_plan(ours.plan);
     }
     free(ours.results);
-    ours.plan = NULL;
-    ours.results = NULL;
+    ours.plan = nullptr;
+    ours.results = nullptr;
 }
 
-static const char *open_context(int device, int threads) {
-    (void)device, (void)threads;
+static const char *open_context(int, int) {
     ours.status = EGP_OK;
     ours.ctx = open_backend(&ours.backend, true);
-    return NULL;
+    return nullptr;
 }
 
 static void close_context(void) {
     egp_destroy(ours.ctx);
-    ours.ctx = NULL;
+    ours.ctx = nullptr;
 }
 
 egp_context *our_context(void) {

@@ -2,7 +2,7 @@
 #include "bench/bench.h"
 #include "element.h"
 
-/* In the formats of json_pack, "so*" leaves a key out where its value is NULL. */
+/* In the formats of json_pack, "so*" leaves a key out where its value is null. */
 
 /* null unless the side has a result, and the value is finite: JSON has no infinity. */
 static json_t *figure(const outcome *side, double value) {
@@ -10,15 +10,15 @@ static json_t *figure(const outcome *side, double value) {
 }
 
 static json_t *count_if(bool applies, int64_t count) {
-    return applies ? json_integer(count) : NULL;
+    return applies ? json_integer(count) : nullptr;
 }
 
 static const char *failure_of(const outcome *side) {
-    return side->status == EGP_OK ? NULL : side->times.failure;
+    return side->status == EGP_OK ? nullptr : side->times.failure;
 }
 
 static json_t *tunings(const backend_choice *choice) {
-    json_t *tune = choice->tuning_count ? json_object() : NULL;
+    json_t *tune = choice->tuning_count ? json_object() : nullptr;
     for (int i = 0; i < choice->tuning_count; i++) {
         json_object_set_new(tune, choice->tunings[i].name, json_integer(choice->tunings[i].value));
     }
@@ -39,27 +39,27 @@ static json_t *describe_times(const bench_case *c, const outcome *ours) {
     return json_pack("{so so so si so* so* ss*}", "seconds", figure(ours, seconds), "first_seconds",
                      figure(ours, ours->times.first_seconds), "error", figure(ours, ours->error),
                      "repeats", ours->times.repeats, "gb_per_s",
-                     case_bytes(c) > 0 ? figure(ours, case_bytes(c) / seconds / 1e9) : NULL,
+                     case_bytes(c) > 0 ? figure(ours, case_bytes(c) / seconds / 1e9) : nullptr,
                      "tflop_per_s",
-                     case_flops(c) > 0 ? figure(ours, case_flops(c) / seconds / 1e12) : NULL,
+                     case_flops(c) > 0 ? figure(ours, case_flops(c) / seconds / 1e12) : nullptr,
                      "failure", failure_of(ours));
 }
 
 static json_t *describe_solve(const bench_case *c, const outcome *ours) {
     const egp_eig_options *eig = &c->eig;
-    json_t *reduction = c->op->batch   ? NULL
+    json_t *reduction = c->op->batch   ? nullptr
                         : ours->status ? json_null()
                                        : json_string(reduction_name(ours->reduction));
     choice_word spectrum = choice_name(SPECTRA, (int)c->spectrum);
     return json_pack("{sb sb so* so* ss* ss* so*}", "host", c->host, "standard", c->standard,
-                     "upper", eig->triangle == EGP_UPPER ? json_true() : NULL, "problem",
+                     "upper", eig->triangle == EGP_UPPER ? json_true() : nullptr, "problem",
                      count_if(eig->problem != EGP_AX_LBX, eig->problem + 1), "spectrum",
-                     c->spectrum != RANDOM ? spectrum.text : NULL, "forced_reduction",
-                     eig->reduction != EGP_AUTOMATIC ? reduction_name(eig->reduction) : NULL,
+                     c->spectrum != RANDOM ? spectrum.text : nullptr, "forced_reduction",
+                     eig->reduction != EGP_AUTOMATIC ? reduction_name(eig->reduction) : nullptr,
                      "reduction", reduction);
 }
 
-/* A file's name need not be UTF-8, as JSON must; json_string then gives NULL. */
+/* A file's name need not be UTF-8, as JSON must; json_string then gives null. */
 static json_t *describe_sparse(const bench_case *c, const outcome *ours) {
     return json_pack("{so? sI so* so so sI}", "matrix", json_string(c->matrix_name), "entries",
                      (json_int_t)c->inputs.matrix.entries, "edge", count_if(c->edge, c->edge),
@@ -106,7 +106,7 @@ json_t *describe_row(const bench *b, const bench_case *c, const bench_row *row) 
     json_t *line =
         json_pack("{ss ss sI so* so* sb}", "op", op->name, "type", letter, "n", (json_int_t)c->n,
                   "k", count_if(op->takes_k, c->k), "trans",
-                  op->takes_trans ? json_boolean(c->trans) : NULL, "passed", row->passed);
+                  op->takes_trans ? json_boolean(c->trans) : nullptr, "passed", row->passed);
     if (op->routine == ROUTINE_EIG) {
         add(line, describe_solve(c, &row->ours));
     } else if (b->sparse) {

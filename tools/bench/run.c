@@ -9,9 +9,9 @@
 enum { DEFAULT_ORDER = 2048, DEFAULT_BATCH_ORDER = 64 };
 
 /* A peer's loop over the members of a batch is cut to about this long. */
-static const double loop_seconds = 0.1;
+constexpr double loop_seconds = 0.1;
 /* A peer's solve may take a second, or this many times ours. */
-static const double peer_patience = 30;
+constexpr double peer_patience = 30;
 
 /* ---- The peer ---- */
 
@@ -133,7 +133,7 @@ static void run_case(bench *b, bench_case c) {
     row.passed = status == EGP_OK && row.ours.error <= error_bound(&c);
     if (b->backend.plugin && status == EGP_OK) {
         backend_choice plain = b->backend;
-        plain.plugin = NULL;
+        plain.plugin = nullptr;
         row.builtin = run_trial(b, &c, our_side(&plain, memory), false);
     }
     /* A peer does not look whether the method suits the matrix. */
@@ -166,7 +166,7 @@ void run_dense(bench *b) {
         list orders = b->orders.count
                           ? b->orders
                           : (list){1, {op->batch ? DEFAULT_BATCH_ORDER : DEFAULT_ORDER}};
-        bench_case c = op->routine == ROUTINE_EIG ? b->dense : (bench_case){0};
+        bench_case c = op->routine == ROUTINE_EIG ? b->dense : (bench_case){};
         c.op = op;
         c.trans = b->dense.trans && op->takes_trans;
         for (int t = 0; t < b->types.count; t++) {

@@ -22,7 +22,7 @@ void impose_spectrum(egp_context *ctx, const job *task, spectrum wanted) {
     random.eig =
         (egp_eig_options){.problem = task->eig.problem == EGP_AX_LBX ? EGP_BAX_LX : EGP_AX_LBX};
     random.c = converted_copy(task->c, task->c.type);
-    require(ctx, solve_pencils(ctx, &random, a, NULL));
+    require(ctx, solve_pencils(ctx, &random, a, nullptr));
     free(random.c.data);
 #pragma omp parallel for if (n * a.cols > PARALLEL_FROM)
     for (int64_t j = 0; j < a.cols; j++) {
@@ -52,7 +52,7 @@ void choose_interval(egp_context *ctx, job *task) {
     int64_t n = task->a.rows;
     egp_view w = new_matrix(task->c.type, n, 1);
     egp_eig_options whole = {.problem = task->eig.problem};
-    require(ctx, egp_eig(ctx, task->a, task->b, w, egp_none(), &whole, NULL));
+    require(ctx, egp_eig(ctx, task->a, task->b, w, egp_none(), &whole, nullptr));
     double norm = fmax(-value(w, 0), value(w, n - 1));
     double gap = accuracy_bound(w.type, n) * norm;
     int64_t first = (n - task->count) / 2;

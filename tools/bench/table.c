@@ -13,21 +13,21 @@ static const struct column {
     const char *format; /* of a number, after scaling */
     double scale;
 } columns[] = {
-    {"op", "title", -16, 0, NULL, 0},
-    {"type", "type", 4, 0, NULL, 0},
-    {"matrix", "matrix", -18, SPARSE, NULL, 0},
+    {"op", "title", -16, 0, nullptr, 0},
+    {"type", "type", 4, 0, nullptr, 0},
+    {"matrix", "matrix", -18, SPARSE, nullptr, 0},
     {"n", "n", 8, 0, "%.0f", 1},
     {"entries", "entries", 9, SPARSE, "%.0f", 1},
     {"k", "k", 6, 0, "%.0f", 1},
     {"plan MB", "plan_bytes", 7, SPARSE, "%.2f", 1e-6},
     {"set-up ms", "setup_seconds", 9, SPARSE, "%.3f", 1e3},
     {"ms", "seconds", 11, 0, "%.4f", 1e3},
-    {"rate", "rate", 15, 0, NULL, 0},
+    {"rate", "rate", 15, 0, nullptr, 0},
     {"error", "error", 7, 0, "%.1e", 1},
     {"first ms", "first_seconds", 9, 0, "%.2f", 1e3},
     {"built-in ms", "builtin_seconds", 11, PLUGIN, "%.4f", 1e3},
     {"gain", "gain", 6, PLUGIN, "%.2f", 1},
-    {"peer", "peer_variant", 7, PEER | SPARSE, NULL, 0},
+    {"peer", "peer_variant", 7, PEER | SPARSE, nullptr, 0},
     {"set-up ms", "peer_setup_seconds", 9, PEER | SPARSE, "%.3f", 1e3},
     {"peer ms", "peer_seconds", 11, PEER, "%.4f", 1e3},
     {"its", "peer_iterations", 5, PEER | SPARSE, "%.0f", 1},
@@ -79,7 +79,7 @@ void print_heading(const bench *b) {
         printf("peer: %s; ratio = its time over ours\n", b->peer->name);
     }
     putchar('\n');
-    print_cells(b, NULL);
+    print_cells(b, nullptr);
     putchar('\n');
     flush_output();
 }
@@ -102,7 +102,7 @@ static json_t *rate(const json_t *row) {
 }
 
 static json_t *ratio(double theirs, double ours) {
-    return theirs > 0 && ours > 0 ? json_real(theirs / ours) : NULL;
+    return theirs > 0 && ours > 0 ? json_real(theirs / ours) : nullptr;
 }
 
 static void print_remarks(const bench *b, json_t *row) {
@@ -125,7 +125,7 @@ static void print_remarks(const bench *b, json_t *row) {
     if (variant && strcmp(variant, text(row, "peer_variant")) != 0) {
         printf("  with set-up: %s", variant);
     }
-    json_t *seconds = NULL;
+    json_t *seconds = nullptr;
     json_object_foreach(json_object_get(row, "peer_variants"), variant, seconds) {
         if (json_is_string(seconds)) {
             printf("  no result from %s", variant);
@@ -136,13 +136,14 @@ static void print_remarks(const bench *b, json_t *row) {
 void print_table_row(const bench *b, json_t *row) {
     double seconds = number(row, "seconds");
     json_object_update_new(
-        row, json_pack(
-                 "{so so* so* so* so*}", "title",
-                 json_sprintf("%s%s", text(row, "op"), flag(row, "trans") ? " trans" : ""), "rate",
-                 rate(row), "gain",
-                 flag(row, "plugin_used") ? ratio(number(row, "builtin_seconds"), seconds) : NULL,
-                 "ratio", ratio(number(row, "peer_seconds"), seconds), "total_ratio",
-                 ratio(number(row, "peer_total_seconds"), number(row, "setup_seconds") + seconds)));
+        row,
+        json_pack(
+            "{so so* so* so* so*}", "title",
+            json_sprintf("%s%s", text(row, "op"), flag(row, "trans") ? " trans" : ""), "rate",
+            rate(row), "gain",
+            flag(row, "plugin_used") ? ratio(number(row, "builtin_seconds"), seconds) : nullptr,
+            "ratio", ratio(number(row, "peer_seconds"), seconds), "total_ratio",
+            ratio(number(row, "peer_total_seconds"), number(row, "setup_seconds") + seconds)));
     print_cells(b, row);
     print_remarks(b, row);
     putchar('\n');

@@ -93,7 +93,7 @@ static job results_of(job task) {
 /* The job with only the operands that a call both reads and writes. */
 static job overwritten(job task) {
     return task.routine == ROUTINE_EIG ? task
-           : is_sparse(task.routine)   ? (job){0}
+           : is_sparse(task.routine)   ? (job){}
                                        : results_of(task);
 }
 
@@ -116,8 +116,8 @@ static json_t *profile_ours(void) {
     t.side->release();
     restore();
     bool failed =
-        t.side->prepare(&t.work) || t.side->run(&t.work, &(int64_t){0}) || t.side->synchronize();
-    return failed ? NULL : capture_profile(our_context());
+        t.side->prepare(&t.work) || t.side->run(&t.work, &(int64_t){}) || t.side->synchronize();
+    return failed ? nullptr : capture_profile(our_context());
 }
 
 /* Leaves the results on the host. */
@@ -136,7 +136,7 @@ static outcome time_side(const bench *b, bool profile, job *results) {
     side.run = staging ? run_staged : side.run;
     outcome tried = {.times = side.time ? side.time(&t.work)
                                         : time_job(&side, staging ? &t.staged : &t.work,
-                                                   t.saved.c.data ? restore : NULL)};
+                                                   t.saved.c.data ? restore : nullptr)};
     tried.times.first_seconds += opening;
     tried.status = tried.times.failure[0] ? EGP_DECLINED : EGP_OK;
     if (our_context()) {
@@ -144,7 +144,7 @@ static outcome time_side(const bench *b, bool profile, job *results) {
     }
     if (tried.status == EGP_OK) {
         *results = clone_job(results_of(t.work), EGP_HOST);
-        tried.profile = profile ? profile_ours() : NULL;
+        tried.profile = profile ? profile_ours() : nullptr;
     }
     if (side.release) {
         side.release();
@@ -158,12 +158,12 @@ outcome run_trial(const bench *b, bench_case *c, const peer *side, bool profile)
     egp_memory memory = c->host ? EGP_HOST : side->memory;
     t.work = clone_job(c->inputs, memory);
     t.saved = memory == EGP_HOST ? overwritten(c->inputs) : clone_job(overwritten(t.work), memory);
-    t.staged = memory == side->memory ? (job){0} : clone_job(c->inputs, side->memory);
-    job results = {0};
+    t.staged = memory == side->memory ? (job){} : clone_job(c->inputs, side->memory);
+    job results = {};
     outcome tried = healthy() ? time_side(b, profile, &results) : t.moving;
 
     /* The check needs the memory. */
-    free_job(memory == EGP_HOST ? (job){0} : t.saved);
+    free_job(memory == EGP_HOST ? (job){} : t.saved);
     free_job(t.work);
     free_job(t.staged);
     if (healthy() && tried.status == EGP_OK && b->sparse) {

@@ -81,8 +81,8 @@ static void scale_out(trial *t) {
 typedef egp_status step(const trial *t, const egp_view *operands);
 
 static void expect_like_alone(trial *t, step *run) {
-    egp_view views[MOST_OPERANDS] = {0};
-    t->oracle = NULL;
+    egp_view views[MOST_OPERANDS] = {};
+    t->oracle = nullptr;
     while (next_run(t)) {
         for (int i = 0; i < t->operand_count; i++) {
             views[i] = t->operands[i].view;
@@ -90,7 +90,7 @@ static void expect_like_alone(trial *t, step *run) {
         t->status = run(t, views);
     }
     for (int64_t k = 0; !t->declined && k < views[0].batch; k++) {
-        egp_view alone[MOST_OPERANDS] = {0};
+        egp_view alone[MOST_OPERANDS] = {};
         for (int i = 0; i < t->operand_count; i++) {
             alone[i] = copy_to(tested, egp_member(t->operands[i].before, k));
         }

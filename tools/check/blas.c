@@ -160,7 +160,7 @@ static void syr2k(trial *t) {
     RUN(t, egp_syr2k(t->ctx, t->alpha, VIEW(a), VIEW(b), t->beta, VIEW(c)));
 }
 
-static void triangular(trial *t, __typeof__(egp_trsm) *call) {
+static void triangular(trial *t, typeof(egp_trsm) *call) {
     const egp_side side = bit(t, 0);
     operand *l = input(t, FACTOR, t->m, t->m);
     operand *b = side == EGP_LEFT ? updated(t, FULL, t->m, t->n) : updated(t, FULL, t->n, t->m);

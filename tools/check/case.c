@@ -10,22 +10,22 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-_Thread_local egp_context *tested, *cpu, *reference;
+thread_local egp_context *tested, *cpu, *reference;
 egp_operator_set judged_operators;
 
 enum { MOST_RESOURCES = 4096 };
 
-static _Thread_local saved_settings default_settings;
-static _Thread_local const char *running;
-static _Thread_local char notes[1024];
+static thread_local saved_settings default_settings;
+static thread_local const char *running;
+static thread_local char notes[1024];
 
 /* What has a function to release it, or else a matrix of the context `owner`. */
-static _Thread_local struct resource {
+static thread_local struct resource {
     void (*release)(void *);
     void *owner;
     egp_view matrix;
 } resources[MOST_RESOURCES];
-static _Thread_local int resource_count;
+static thread_local int resource_count;
 
 void note_for_failure(const char *format, ...) {
     char line[256];
@@ -81,7 +81,7 @@ static void name_fatal_case(int number) {
         write(STDERR_FILENO, running, strlen(running)) > 0) {
         (void)!write(STDERR_FILENO, "\n", 1);
     }
-    sigaction(number, &earlier_actions[number], NULL);
+    sigaction(number, &earlier_actions[number], nullptr);
     if (number != SIGSEGV) { /* which recurs by itself, with its address intact */
         raise(number);
     }
@@ -110,7 +110,7 @@ egp_status open_contexts(egp_context *ctx) {
 }
 
 void close_contexts(void) {
-    start_case(NULL);
+    start_case(nullptr);
     egp_destroy(tested);
     egp_destroy(cpu);
     egp_destroy(reference);
@@ -120,8 +120,8 @@ void start_case(const char *name) {
     running = name;
     notes[0] = '\0';
     seed_random(name ? hash_name(name) : 0);
-    egp_set_stream(tested, NULL);
-    egp_replace_operators(tested, NULL, NULL);
+    egp_set_stream(tested, nullptr);
+    egp_replace_operators(tested, nullptr, nullptr);
     egp_reset_profile(tested, false);
     restore_settings(tested, &default_settings);
     while (resource_count > 0) {
@@ -135,7 +135,7 @@ void start_case(const char *name) {
 }
 
 saved_settings settings_of(egp_context *ctx) {
-    saved_settings now = {0};
+    saved_settings now = {};
     for (int i = 0; i < COUNT(now.values) && egp_setting_name(i); i++) {
         egp_get_setting(ctx, egp_setting_name(i), &now.values[i]);
     }
@@ -152,7 +152,7 @@ void apply_settings(egp_context *ctx, const char *settings) {
     char name[64];
     int length = 0;
     while (sscanf(settings, " %63[^=]=%n", name, &length) == 1) {
-        char *end = NULL;
+        char *end = nullptr;
         EXPECT_OK(ctx, egp_set_setting(ctx, name, strtoll(settings + length, &end, 10)));
         settings = end;
     }

@@ -10,7 +10,6 @@
 #include <string.h>
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
-#define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
 
 /* ---- What a runner defines ---- */
 
@@ -20,10 +19,11 @@ typedef void case_function(const void *parameters);
  * `order` is the square root of the number of elements in its largest matrix. */
 #define ADD_CASE(function, parameters, order, ...)                                                 \
     add_case(function, &(parameters), sizeof(parameters), order, __VA_ARGS__)
+[[gnu::format(printf, 5, 6)]]
 void add_case(case_function *function, const void *parameters, size_t size, int64_t order,
-              const char *format, ...) PRINTF_LIKE(5);
+              const char *format, ...);
 
-/* Until it is called with NULL, added cases are only counted as skipped, for this reason. */
+/* Until it is called with null, added cases are only counted as skipped, for this reason. */
 void skip_added_cases(const char *reason);
 /* Counts the running case as skipped. It should then return. */
 void skip_this_case(const char *reason);
@@ -31,7 +31,7 @@ void skip_this_case(const char *reason);
 /* What each solve must use, in the case being added or run; EGP_AUTOMATIC if that is left open. */
 egp_reduction required_reduction(void);
 /* Does not return to the case. */
-_Noreturn void end_failed_case(const char *file, int line, const char *message);
+[[noreturn]] void end_failed_case(const char *file, int line, const char *message);
 /* An independent solver, called as lapack_solve in tests/library/lapack_oracle.h is. */
 bool oracle_solve(egp_problem problem, bool vectors, egp_view a, egp_view b, egp_view w);
 
@@ -42,7 +42,7 @@ bool oracle_solve(egp_problem problem, bool vectors, egp_view a, egp_view b, egp
 egp_status open_contexts(egp_context *ctx);
 void close_contexts(void);
 /* Frees what the last case took, undoes what it did to the tested context, and seeds the case of
- * that name. The name is kept, and shown if a signal ends the program. NULL starts none. */
+ * that name. The name is kept, and shown if a signal ends the program. null starts none. */
 void start_case(const char *name);
 /* Every operator's cases, and a few whole solves. */
 void add_check_cases(void);
@@ -63,10 +63,12 @@ void add_sparse_step_cases(void);
 void add_whole_solve_cases(void);
 
 #define FAIL(...) fail_case(__FILE__, __LINE__, __VA_ARGS__)
-_Noreturn void fail_case(const char *file, int line, const char *format, ...) PRINTF_LIKE(3);
+[[noreturn, gnu::format(printf, 3, 4)]]
+void fail_case(const char *file, int line, const char *format, ...);
 #define EXPECT(condition, ...) ((condition) ? (void)0 : FAIL(__VA_ARGS__))
 /* Adds a line to the message of the running case, should it fail. */
-void note_for_failure(const char *format, ...) PRINTF_LIKE(1);
+[[gnu::format(printf, 1, 2)]]
+void note_for_failure(const char *format, ...);
 
 /* The call must give that status, and a message that holds those words. */
 #define EXPECT_FAILURE(ctx, call, status, words)                                                   \
@@ -78,9 +80,9 @@ void expect_status(egp_status status, egp_context *const *ctx, egp_status wanted
 /* ---- Contexts ---- */
 
 /* Shared by a thread's cases. Its settings and operators are restored after each. */
-extern _Thread_local egp_context *tested;
+extern thread_local egp_context *tested;
 /* The host backends, as oracles. */
-extern _Thread_local egp_context *cpu, *reference;
+extern thread_local egp_context *cpu, *reference;
 
 bool tested_on_device(void);
 

@@ -55,13 +55,11 @@ static void show_progress(const char *text) {
 /* ---- What check/case.h asks of a runner ---- */
 
 void skip_added_cases(const char *reason) {
-    check.adding_skipped = reason != NULL;
+    check.adding_skipped = reason != nullptr;
 }
 
 /* The profile already tells that the operator took no call. */
-void skip_this_case(const char *reason) {
-    (void)reason;
-}
+void skip_this_case(const char *) {}
 
 egp_reduction required_reduction(void) {
     return EGP_AUTOMATIC;
@@ -69,11 +67,10 @@ egp_reduction required_reduction(void) {
 
 bool oracle_solve(egp_problem problem, bool vectors, egp_view a, egp_view b, egp_view w) {
     const egp_eig_options options = {.problem = problem};
-    return egp_eig(reference, a, b, w, vectors ? a : egp_none(), &options, NULL) == EGP_OK;
+    return egp_eig(reference, a, b, w, vectors ? a : egp_none(), &options, nullptr) == EGP_OK;
 }
 
-void end_failed_case(const char *file, int line, const char *message) {
-    (void)file, (void)line;
+void end_failed_case(const char *, int, const char *message) {
     show_progress("");
     printf("WRONG: %s\n  %s\n\n", strchr(check.name, ' ') + 1, message);
     flush_output();
@@ -100,9 +97,8 @@ static void run_case(case_function *function, const void *parameters) {
     }
 }
 
-void add_case(case_function *function, const void *parameters, size_t size, int64_t order,
+void add_case(case_function *function, const void *parameters, size_t, int64_t order,
               const char *format, ...) {
-    (void)size;
     const bool whole = has(judged_operators, WHOLE_SOLVES);
     /* A solve made of a wrong operator would tell nothing more, and might never end. */
     if (!(judged_operators & check.wanted) ||
@@ -160,12 +156,12 @@ static bool print_score(int row) {
 }
 
 static backend_choice parse_options(int argc, char **argv) {
-    static const struct option options[] = {{"max-order", required_argument, NULL, 'n'},
-                                            {"one-in", required_argument, NULL, 'k'},
-                                            {"help", no_argument, NULL, 'h'},
+    static const struct option options[] = {{"max-order", required_argument, nullptr, 'n'},
+                                            {"one-in", required_argument, nullptr, 'k'},
+                                            {"help", no_argument, nullptr, 'h'},
                                             BACKEND_OPTIONS,
-                                            {0}};
-    backend_choice backend = {0};
+                                            {}};
+    backend_choice backend = {};
     check.max_order = INT64_MAX;
     check.one_in = 1;
     for (int option; (option = next_option(argc, argv, options, help)) != -1;) {
@@ -185,7 +181,7 @@ static backend_choice parse_options(int argc, char **argv) {
 
 int check_command(int argc, char **argv) {
     const backend_choice backend = parse_options(argc, argv);
-    require(NULL, open_contexts(open_backend(&backend, true)));
+    require(nullptr, open_contexts(open_backend(&backend, true)));
     check.plugin = backend.plugin;
     check.replaced = egp_replaced_operators(tested);
     for (int i = optind; i < argc; i++) {

@@ -105,7 +105,7 @@ static void list_row(entry_list *list, int64_t i, int64_t length) {
 }
 
 static egp_csr make(const pattern *p, egp_type type) {
-    entry_list list = {0};
+    entry_list list = {};
     sparse_recipe recipe = p->recipe;
     recipe.type = type;
     switch (p->family) {
@@ -248,7 +248,7 @@ static void multiply(const void *parameters) {
     const format_case *c = parameters;
     egp_csr a = make(c->pattern, c->type);
     const uint64_t seed = (uint64_t)pick(INT64_MAX);
-    egp_plan *plan = NULL;
+    egp_plan *plan = nullptr;
     EXPECT_OK(tested, egp_plan_product(tested, handed_over(c, a, seed), &plan));
     expect_held_twice(c, case_plan(plan), a, csr_bytes(a));
     if (c->pattern->has_diagonals) {
@@ -282,7 +282,7 @@ static void multiply(const void *parameters) {
 /* A's pattern, with rows whose magnitudes sum to under 1 beside the diagonal. That is from 1 to 2
  * in magnitude, or for a unit triangle missing or anything. */
 static egp_csr well_conditioned(egp_csr a, bool unit) {
-    entry_list list = {0};
+    entry_list list = {};
     for (int64_t i = 0; i < a.rows; i++) {
         for (int64_t k = a.starts[i]; k < a.starts[i + 1]; k++) {
             if (a.columns[k] != i) {
@@ -298,7 +298,7 @@ static egp_csr well_conditioned(egp_csr a, bool unit) {
 }
 
 static egp_csr strict_triangle(egp_csr a, egp_triangle triangle) {
-    entry_list list = {0};
+    entry_list list = {};
     for (int64_t i = 0; i < a.rows; i++) {
         for (int64_t k = a.starts[i]; k < a.starts[i + 1]; k++) {
             if (triangle == EGP_LOWER ? a.columns[k] < i : a.columns[k] > i) {
@@ -318,7 +318,7 @@ static void substitute(const void *parameters) {
     trial t = begin_trial(c);
     t.variant = (int)pick(WITH_NAN);
     prepare_waiting(&t, egp_none());
-    egp_plan *plan = NULL;
+    egp_plan *plan = nullptr;
     EXPECT_OK(tested,
               egp_plan_triangular(tested, handed_over(c, a, seed), c->triangle, unit, &plan));
     case_plan(plan);

@@ -75,7 +75,7 @@ void poison_unread(egp_view a, egp_triangle triangle) {
 }
 
 /* SplitMix64: a counter through a mixing function, so that columns can be filled in parallel. */
-static _Thread_local uint64_t counter;
+static thread_local uint64_t counter;
 
 static uint64_t mix(uint64_t x) {
     x *= 0x9E3779B97F4A7C15;

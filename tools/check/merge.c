@@ -86,7 +86,7 @@ static void solve_leaves(trial *t) {
             sub[i] = 0;
         }
     }
-    t->oracle = NULL;
+    t->oracle = nullptr;
     RUN(t, egp_solve_leaves(t->ctx, VIEW(d), VIEW(e), VIEW(q), VIEW(info)));
 
     EXPECT(get(info->after, 0, 0) == 0, "no convergence");
@@ -174,7 +174,7 @@ static void merge(trial *t) {
             make_unit_row(t, egp_block(bottom->before, 0, i, 1, smaller(width, n - i)));
         }
     }
-    t->oracle = NULL;
+    t->oracle = nullptr;
     RUN(t, merge_level(t->ctx, width, VIEW(d), VIEW(e), VIEW(top), VIEW(bottom),
                        named(work, "merge"), VIEW(u), VIEW(info)));
 
@@ -212,7 +212,7 @@ static void tridiagonal_values(trial *t) {
             put(whole, i + 1, i, *sub);
         }
     }
-    t->oracle = NULL;
+    t->oracle = nullptr;
     RUN(t, egp_tridiagonal_values(t->ctx, egp_epsilon(t->type), VIEW(d), VIEW(e)));
     if (t->declined) {
         return;

@@ -66,7 +66,7 @@ static solution lapack_solution(const problem *p, egp_type type, bool vectors) {
                         .x = in_type(p->a, type)};
     const double root_a = normalize(s.x), root_b = normalize(b);
     if (!oracle_solve(p->type, vectors, s.x, b, s.w)) {
-        return (solution){0};
+        return (solution){};
     }
     for (int half = 0; half < 2; half++) {
         scale_matrix(s.w, p->type == EGP_AX_LBX ? root_a / root_b : root_a * root_b);
@@ -216,7 +216,7 @@ errors errors_of(problem *p, solution s, int64_t first) {
     if (p->a.rows <= 300 || s.x.batch == 0 || s.w.rows < p->a.rows) {
         spectrum_of(p);
     }
-    accuracy pairs = {0};
+    accuracy pairs = {};
     if (s.x.batch) {
         /* The products take a CPU far longer than a GPU takes over the solve. */
         egp_context *ctx = tested_on_device() && p->a.rows > 1500 ? tested : cpu;
@@ -231,11 +231,11 @@ errors lapack_errors(problem *p, errors ours) {
     const double bound = accuracy_bound(p->a.type, p->a.rows);
     const bool vectors = ours.of[RESIDUAL] > bound || ours.of[ORTHOGONALITY] > bound;
     if (p->beyond_lapack || (!vectors && ours.of[VALUE_ERROR] <= bound)) {
-        return (errors){0};
+        return (errors){};
     }
     const solution s = lapack_solution(p, p->a.type, vectors);
     return s.w.batch ? errors_of(p, (solution){.w = s.w, .x = vectors ? s.x : egp_none()}, 0)
-                     : (errors){0};
+                     : (errors){};
 }
 
 void expect_within_rule(const problem *p, errors ours, errors lapacks) {

@@ -6,7 +6,7 @@
     .method = EGP_##method_, .preconditioner = EGP_##preconditioner_
 
 const sparse_solver sparse_solvers[] = {
-    {"default", {0}},
+    {"default", {}},
     {"cg-none", {WITH(CG, NO_PRECONDITIONER)}},
     {"cg-diagonal", {WITH(CG, DIAGONAL)}},
     {"cg-ic", {WITH(CG, IC)}},
@@ -42,7 +42,7 @@ double default_tolerance(egp_type type) {
 }
 
 egp_plan *solve_plan(egp_csr a, egp_plan_options options) {
-    egp_plan *plan = NULL;
+    egp_plan *plan = nullptr;
     EXPECT_OK(tested, egp_plan_solve(tested, a, &options, &plan));
     return case_plan(plan);
 }
@@ -63,7 +63,7 @@ void expect_success(egp_csr a, egp_view b, egp_view x, egp_solve_result result, 
 
 sparse_solution checked_solve(egp_plan *plan, egp_csr a, egp_view b) {
     sparse_solution found = {.x = constant_columns(a.type, a.rows, 1, NAN)};
-    EXPECT_OK(tested, egp_solve(plan, b, found.x, NULL, &found.result));
+    EXPECT_OK(tested, egp_solve(plan, b, found.x, nullptr, &found.result));
     expect_success(a, b, found.x, found.result, 0);
     return found;
 }

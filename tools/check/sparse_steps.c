@@ -31,14 +31,14 @@ static void survey(trial *t) {
                           ? dominant_csr(t->type, t->m, 3, true)
                           : random_csr(t->type, t->m, square ? t->m : t->n, 3);
     operand *values = system_values(t, a);
-    operand *diagonal = square ? output(t, FULL, t->m, t->k) : NULL;
+    operand *diagonal = square ? output(t, FULL, t->m, t->k) : nullptr;
     operand *flaws = new_operand(t, OUTPUT, FULL, EGP_I32, EGP_FLAW_COUNT, t->k);
     int64_t bad_row = -1;
     if (t->variant == ONE_NAN && a.entries > 0) {
         const int64_t k = pick(a.entries);
         put(values->before, k, t->k - 1, NAN);
         bad_row = row_of_entry(a, k);
-        t->oracle = NULL; /* NaN equals nothing */
+        t->oracle = nullptr; /* NaN equals nothing */
     }
     RUN(t, egp_survey(t->ctx, IN_RUN(t, a), VIEW(values), square ? VIEW(diagonal) : egp_none(),
                       VIEW(flaws)));
@@ -171,9 +171,9 @@ static void residual(const void *parameters) {
 static egp_view third_iterate(egp_context *ctx, egp_csr a, egp_view b, egp_plan_options options) {
     const egp_view x = zeros(a.type, a.rows, 1);
     const egp_solve_options three = {egp_epsilon(a.type), .max_iterations = 3};
-    egp_plan *plan = NULL;
+    egp_plan *plan = nullptr;
     EXPECT_OK(ctx, egp_plan_solve(ctx, a, &options, &plan));
-    EXPECT_FAILURE(ctx, egp_solve(case_plan(plan), b, x, &three, NULL), EGP_NO_CONVERGENCE, "");
+    EXPECT_FAILURE(ctx, egp_solve(case_plan(plan), b, x, &three, nullptr), EGP_NO_CONVERGENCE, "");
     return x;
 }
 

@@ -30,7 +30,7 @@ egp_csr generated_csr(sparse_kind kind, egp_type type, int64_t edge) {
 }
 
 egp_csr random_csr(egp_type type, int64_t rows, int64_t cols, int64_t per_row) {
-    entry_list list = {0};
+    entry_list list = {};
     for (int64_t i = 0; cols > 0 && i < rows; i++) {
         for (int64_t k = pick(2 * per_row + 1); k > 0; k--) {
             add_entry(&list, i, pick(cols), 0);
@@ -59,7 +59,7 @@ static void add_pair(entry_list *list, int64_t first, int64_t second, double val
 }
 
 egp_csr dominant_csr(egp_type type, int64_t n, int64_t per_row, bool symmetric) {
-    entry_list list = {0};
+    entry_list list = {};
     for (int64_t i = 0; i < n; i++) {
         for (int64_t k = pick((symmetric ? 1 : 2) * per_row + 1); k > 0; k--) {
             const int64_t j = pick(n);
@@ -71,7 +71,7 @@ egp_csr dominant_csr(egp_type type, int64_t n, int64_t per_row, bool symmetric) 
 
 egp_csr tridiagonal_csr(egp_type type, int64_t n, double below, double diagonal, double above) {
     const double values[] = {below, diagonal, above};
-    entry_list list = {0};
+    entry_list list = {};
     for (int64_t i = 0; i < n; i++) {
         for (int64_t j = larger(i - 1, 0); j < smaller(i + 2, n); j++) {
             if (values[j - i + 1] != 0) {
@@ -83,7 +83,7 @@ egp_csr tridiagonal_csr(egp_type type, int64_t n, double below, double diagonal,
 }
 
 egp_csr arrow_csr(egp_type type, int64_t n, int64_t dense_row) {
-    entry_list list = {0};
+    entry_list list = {};
     for (int64_t j = 0; j < n; j++) {
         add_pair(&list, dense_row, j, uniform());
     }
@@ -102,7 +102,7 @@ static void shuffle(struct listed_entry *entries, int64_t count) {
 }
 
 egp_csr scrambled(egp_csr a) {
-    entry_list list = {0};
+    entry_list list = {};
     int32_t *starts = zeros(EGP_I32, a.rows + 1, 1).data;
     for (int64_t i = 0; i < a.rows; i++) {
         for (int64_t k = a.starts[i]; k < a.starts[i + 1]; k++) {

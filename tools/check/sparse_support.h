@@ -46,7 +46,7 @@ egp_view constant_columns(egp_type type, int64_t rows, int64_t cols, double valu
 
 /* ---- Plans ---- */
 
-/* Destroys the plan, which may be NULL, when the case ends, and before its context. Returns it. */
+/* Destroys the plan, which may be null, when the case ends, and before its context. Returns it. */
 egp_plan *case_plan(egp_plan *plan);
 
 #endif

@@ -48,7 +48,7 @@ static void cholesky(trial *t) {
     operand *a = updated(t, DEFINITE, t->m, t->m);
     apply_settings(tested, t->variant && t->m < 300 ? "cholesky_block=24 cholesky_leaf=7" : "");
     allow_sums(t, t->m);
-    RUN(t, egp_cholesky(t->ctx, VIEW(a), NULL));
+    RUN(t, egp_cholesky(t->ctx, VIEW(a), nullptr));
 }
 
 static void householder(trial *t) {
@@ -210,7 +210,7 @@ static void tridiagonal_panel(trial *t) {
     operand *sub = output(t, FULL, t->k, 1);
     operand *w = output(t, FULL, t->m, t->k);
     clear_below_diagonal(a->before, t->variant == ZERO_COLUMNS ? t->k / 2 + 1 : 0);
-    t->oracle = NULL;
+    t->oracle = nullptr;
     RUN(t, egp_tridiagonal_panel(t->ctx, VIEW(a), VIEW(sub), VIEW(w)));
     if (!has_result(t, a->after, sub->after)) {
         return;
@@ -242,7 +242,7 @@ static void small_eig(trial *t) {
     operand *d = new_operand(t, OUTPUT, FULL, EGP_F64, n, 1);
     operand *info = info_flag(t, 0);
     a->written = FULL;
-    t->oracle = NULL;
+    t->oracle = nullptr;
     RUN(t, egp_small_eig(t->ctx, VIEW(a), VIEW(d), VIEW(info)));
     if (t->declined) {
         return;

@@ -36,7 +36,7 @@ operand *new_operand(trial *t, operand_role role, operand_part part, egp_type ty
     const int64_t ld = unaligned              ? (rows + 1 + 2 * pick(3)) | 1
                        : t->layout == ALIGNED ? rows / 16 * 16 + 16
                                               : rows + (rows == 0);
-    egp_view shape = egp_host_matrix(type, rows, cols, NULL, ld);
+    egp_view shape = egp_host_matrix(type, rows, cols, nullptr, ld);
     if (t->layout == BATCHED) {
         shape.batch = BATCH;
         shape.stride = ld * cols + pick(8);
@@ -238,7 +238,7 @@ bool next_run(trial *t) {
 }
 
 void prepare_waiting(trial *t, egp_view entry) {
-    t->oracle = NULL;
+    t->oracle = nullptr;
     if (t->variant == WITH_NAN) {
         put(entry, 0, 0, NAN);
     }
@@ -311,7 +311,7 @@ static void add_layouts(operator_case c) {
     /* The name picks layouts and scalars, which covers their combinations at little cost. */
     const uint64_t choice = hash_name(name);
     const bool large = is_large(c.size);
-    skip_added_cases(large && !tested_on_device() ? "sized for a GPU's large tiles" : NULL);
+    skip_added_cases(large && !tested_on_device() ? "sized for a GPU's large tiles" : nullptr);
     for (uint64_t half = c.test->only_batched; half < 2; half++) {
         if (large && !c.test->as_update && half != (choice >> 8 & 1)) {
             continue;
@@ -331,7 +331,7 @@ static void add_layouts(operator_case c) {
         ADD_CASE(run_operator_case, c, order_of(c.size), "%s %s alpha=%g beta=%g", name,
                  layouts[c.layout], c.alpha, c.beta);
     }
-    skip_added_cases(NULL);
+    skip_added_cases(nullptr);
 }
 
 static egp_operator_set operators_of(const operator_test *test) {

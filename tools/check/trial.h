@@ -96,8 +96,9 @@ bool next_run(trial *t);
     (cabs((double complex)((got) - (wanted))) <= (tolerance)                                       \
          ? (void)0                                                                                 \
          : fail_value(got, wanted, tolerance, __VA_ARGS__))
-_Noreturn void fail_value(double complex got, double complex wanted, double tolerance,
-                          const char *format, ...) PRINTF_LIKE(4);
+[[noreturn, gnu::format(printf, 4, 5)]]
+void fail_value(double complex got, double complex wanted, double tolerance, const char *format,
+                ...);
 
 /* Of the result. */
 static inline void expect_element(const operand *o, int64_t i, int64_t j, double complex wanted,
@@ -132,8 +133,7 @@ enum { REAL_TYPES = 1 << EGP_F32 | 1 << EGP_F64 };
     (EGP_OPERATOR_BIT(deflate) | EGP_OPERATOR_BIT(secular) | EGP_OPERATOR_BIT(merge_vectors))
 
 #define TEST(function, list) .name = #function, .run = (function), .shapes = (list)
-#define END_OF_SIZES                                                                               \
-    { -1, 0, 0 }
+#define END_OF_SIZES {-1, 0, 0}
 
 /* Adds every shape, variant and type, each in an aligned and an unaligned layout. */
 void add_operator_tests(const operator_test *tests, int count);

@@ -17,7 +17,7 @@ static void dots(trial *t) {
     operand *x = input(t, FULL, t->m, t->n);
     operand *y = t->variant == 1 ? x : input(t, FULL, t->m, t->n);
     operand *out = new_operand(t, OUTPUT, FULL, EGP_F64, t->n, 1);
-    t->oracle = NULL;
+    t->oracle = nullptr;
     RUN(t, egp_dots(t->ctx, VIEW(x), VIEW(y), VIEW(out)));
     for (int64_t j = 0; j < t->n; j++) {
         long double sum = 0;
@@ -31,7 +31,7 @@ static void dots(trial *t) {
     }
 }
 
-/* An egp_ratio with operands for its vectors, either of which may be NULL. */
+/* An egp_ratio with operands for its vectors, either of which may be null. */
 typedef struct ratio {
     double scale;
     operand *numerator, *denominator;
@@ -39,7 +39,7 @@ typedef struct ratio {
 } ratio;
 
 static operand *maybe_factors(trial *t, bool positive) {
-    operand *o = pick(3) ? new_operand(t, INPUT, FULL, EGP_F64, t->n, 1) : NULL;
+    operand *o = pick(3) ? new_operand(t, INPUT, FULL, EGP_F64, t->n, 1) : nullptr;
     for (int64_t j = 0; o && positive && j < t->n; j++) {
         put(o->before, j, 0, fabs(real(o, j, 0)));
     }
@@ -74,7 +74,7 @@ static void combine(trial *t) {
     operand *x = in_place ? y : input(t, FULL, t->m, t->n);
     const ratio a = random_ratio(t, t->alpha);
     const ratio b = random_ratio(t, t->beta);
-    t->oracle = NULL;
+    t->oracle = nullptr;
     RUN(t, egp_combine(t->ctx, ratio_views(a), VIEW(x), ratio_views(b), VIEW(y)));
     for (int64_t j = 0; j < t->n; j++) {
         for (int64_t i = 0; i < t->m; i++) {
@@ -94,7 +94,7 @@ static void gather(trial *t) {
     for (int64_t i = 0; i < t->m; i++) {
         put(map->before, i, 0, sources == 0 || pick(5) == 0 ? -1 : (double)pick(sources));
     }
-    t->oracle = NULL;
+    t->oracle = nullptr;
     RUN(t, egp_gather(t->ctx, VIEW(map), VIEW(x), VIEW(y)));
     for (int64_t j = 0; j < t->n; j++) {
         for (int64_t i = 0; i < t->m; i++) {

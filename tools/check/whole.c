@@ -34,7 +34,7 @@ static void solve_batch(const void *parameters) {
         egp_batch(egp_block(zeros(c->type, n, PENCILS * n), 0, 0, n, n), PENCILS, n * n);
     const egp_view w =
         egp_batch(egp_block(zeros(egp_real_type(c->type), n, PENCILS), 0, 0, n, 1), PENCILS, n);
-    EXPECT_OK(tested, egp_eig_batch(tested, a, b, w, x, NULL, NULL));
+    EXPECT_OK(tested, egp_eig_batch(tested, a, b, w, x, nullptr, nullptr));
     for (int k = 0; k < PENCILS; k++) {
         problem p = {.a = egp_member(a, k), .b = b};
         expect_accurate(&p, (solution){.w = egp_member(w, k), .x = egp_member(x, k)}, 0);
@@ -55,7 +55,7 @@ static void find_modes(const void *parameters) {
     problem dense = {.a = dense_of(sparse.a), .b = dense_of(sparse.m)};
     const egp_view w = zeros(c->type, MODES, 1),
                    wanted = egp_block(spectrum_of(&dense), 0, 0, MODES, 1);
-    EXPECT_OK(tested, egp_modes(tested, sparse.a, &sparse.m, w, egp_none(), NULL, NULL));
+    EXPECT_OK(tested, egp_modes(tested, sparse.a, &sparse.m, w, egp_none(), nullptr, nullptr));
     const double error = value_error(w, wanted, 0);
     EXPECT(error <= 1e-6, "the modes are %.1e from the dense solver's", error);
 }
@@ -66,7 +66,8 @@ void add_whole_solve_cases(void) {
     judged_operators = UINT64_C(1) << WHOLE_SOLVES;
     for (int i = 0; i < COUNT(orders); i++) {
         const int64_t n = orders[i];
-        skip_added_cases(n > 1000 && !tested_on_device() ? "sized for a GPU's large tiles" : NULL);
+        skip_added_cases(n > 1000 && !tested_on_device() ? "sized for a GPU's large tiles"
+                                                         : nullptr);
         for (int k = 0; k < COUNT(floating_types); k++) {
             whole_case c = {floating_types[k], n, .kind = (i + k) % PROBLEM_KINDS};
             for (egp_reduction r = n > 500; r <= EGP_TWO_STAGE; r++) {
@@ -79,7 +80,7 @@ void add_whole_solve_cases(void) {
             }
         }
     }
-    skip_added_cases(NULL);
+    skip_added_cases(nullptr);
     for (int i = 0; i < sparse_solver_count; i++) {
         const whole_case c = {real_types[i % 3 > 0], 1031, .options = sparse_solvers[i].options};
         ADD_CASE(solve_sparse, c, 85, "whole solve %c %s", type_letter(c.type),

@@ -13,8 +13,8 @@ static const char help[] =
 
 int compare_command(int argc, char **argv) {
     static const struct option options[] = {
-        {"html", required_argument, NULL, 'H'}, {"help", no_argument, NULL, 'h'}, {0}};
-    const char *page_path = NULL;
+        {"html", required_argument, nullptr, 'H'}, {"help", no_argument, nullptr, 'h'}, {}};
+    const char *page_path = nullptr;
     while (next_option(argc, argv, options, help) != -1) {
         page_path = optarg;
     }
@@ -25,7 +25,7 @@ int compare_command(int argc, char **argv) {
     if (page_path && (has_suffix(page_path, ".json") || has_suffix(page_path, ".jsonl"))) {
         fail(EXIT_BAD_INPUT, "--html takes the name of the page to write, not '%s'", page_path);
     }
-    output *page = page_path ? begin_output(page_path) : NULL;
+    output *page = page_path ? begin_output(page_path) : nullptr;
     static comparison c;
     for (int i = optind; i < argc; i++) {
         protect_input(argv[i]);

@@ -36,7 +36,7 @@ typedef struct time_floor {
     bool by_bandwidth;
 } time_floor;
 
-/* NULL unless the result is of a dense eigenproblem. */
+/* null unless the result is of a dense eigenproblem. */
 const bench_op *solver_of(const json_t *result);
 ceilings find_ceilings(const json_t *results);
 time_floor case_floor(const json_t *result, const ceilings *limits);
@@ -58,8 +58,8 @@ typedef struct machine {
 } machine;
 
 typedef struct cell {
-    const json_t *result; /* NULL if the machine did not run it */
-    const char *failure;  /* NULL if it passed */
+    const json_t *result; /* null if the machine did not run it */
+    const char *failure;  /* null if it passed */
     double seconds;
     time_floor floor;
 } cell;
@@ -119,7 +119,8 @@ size_t series_length(const table *cases, size_t first);
 
 void *require_allocated(void *data);
 /* A new string, with ? for each control character. */
-char *new_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[gnu::format(printf, 1, 2)]]
+char *new_text(const char *format, ...);
 /* Releases `words`, and adds them to the text if there are any. */
 void append_text(char **text, const char *separator, char *words);
 
@@ -134,7 +135,7 @@ figure time_figure(const cell *c);
 figure ratio_figure(const row *r, int m);
 figure share_figure(const cell *c);
 const char *bound_name(const cell *c);
-/* Why a machine failed the case, or how its run differs from the others'; else NULL. */
+/* Why a machine failed the case, or how its run differs from the others'; else null. */
 const char *remark(const row *r, int m);
 /* A new sentence on how that machine fares against the first. */
 char *verdict(const comparison *c, int m);

@@ -83,7 +83,7 @@ static ceilings ceilings_from_cases(const json_t *results) {
 }
 
 ceilings find_ceilings(const json_t *results) {
-    ceilings found = {0};
+    ceilings found = {};
     bool recorded = false;
     for (size_t i = 0; i < json_array_size(results); i++) {
         const json_t *result = json_array_get(results, i);
@@ -111,7 +111,7 @@ static time_floor floor_of(const work *steps, int count, const json_t *result,
         double move = seconds_at(steps[i].bytes, limits->bytes_per_second);
         double compute = seconds_at(steps[i].flops, limits->flops_per_second[type_of(result)]);
         if (isnan(move + compute)) {
-            return (time_floor){0};
+            return (time_floor){};
         }
         *(move > compute ? &moving : &computing) += fmax(move, compute);
     }
@@ -121,7 +121,7 @@ static time_floor floor_of(const work *steps, int count, const json_t *result,
 static work stage_work(const json_t *result, const bench_op *op, int rank) {
     bool standard = flag_at(result, "standard");
     if ((standard && stages[rank].needs_b) || (op->values_only && stages[rank].real_vectors)) {
-        return (work){0};
+        return (work){};
     }
     double n = number_at(result, "n");
     double m = op->values_only ? 0 : op->range != EGP_ALL ? fmax(floor(n / 10), 1) : n;
@@ -156,7 +156,7 @@ static work operator_work(const json_t *result) {
 
 const bench_op *solver_of(const json_t *result) {
     const bench_op *op = op_named(text_at(result, "op"));
-    return op && op->routine == ROUTINE_EIG ? op : NULL;
+    return op && op->routine == ROUTINE_EIG ? op : nullptr;
 }
 
 int stage_rank(const char *stage) {
@@ -172,7 +172,7 @@ time_floor stage_floor(const json_t *result, const char *stage, const ceilings *
     int rank = stage_rank(stage);
     work step = op && rank < STAGE_RANKS        ? stage_work(result, op, rank)
                 : strcmp(stage, "iterate") == 0 ? operator_work(result)
-                                                : (work){0};
+                                                : (work){};
     if (is_op(result, "jacobi")) { /* its time is of one sweep, and its profile of all */
         step.bytes *= number_at(result, "iterations");
     }

@@ -99,9 +99,9 @@ static void add_ceilings(machine *m) {
     free(rates);
 }
 
-/* NULL if the results that it can apply to differ in it. */
+/* null if the results that it can apply to differ in it. */
 static char *shared_manner(const machine *m, const char *manner) {
-    char *shared = NULL;
+    char *shared = nullptr;
     for (size_t i = 0; i < json_array_size(m->results); i++) {
         const json_t *result = json_array_get(m->results, i);
         if (strcmp(manner, "forced_reduction") == 0 && !solver_of(result)) {
@@ -112,7 +112,7 @@ static char *shared_manner(const machine *m, const char *manner) {
         free(shared);
         if (differs) {
             free(own);
-            return NULL;
+            return nullptr;
         }
         shared = own;
     }

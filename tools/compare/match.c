@@ -65,13 +65,13 @@ static char *series_of(const json_t *result, const machine *owner) {
 
 static void add_profile(row *r, int m, const ceilings *limits) {
     const json_t *result = r->cells[m].result;
-    const char *name = NULL;
-    json_t *seconds = NULL;
+    const char *name = nullptr;
+    json_t *seconds = nullptr;
     json_object_foreach(json_object_get(result, "stage_seconds"), name, seconds) {
         row *stage = find_row(&r->stages, name);
         stage->rank = (size_t)stage_rank(name);
         stage->cells[m] =
-            (cell){result, NULL, json_number_value(seconds), stage_floor(result, name, limits)};
+            (cell){result, nullptr, json_number_value(seconds), stage_floor(result, name, limits)};
     }
     const json_t *operators = json_object_get(result, "operators");
     for (size_t i = 0; i < json_array_size(operators); i++) {
@@ -110,7 +110,7 @@ static void add_machine(comparison *c, int m, json_t *series_places) {
         free(series);
         r->rank = place_of(series_places, r->series);
         if (has_passed(result)) {
-            r->cells[m] = (cell){result, NULL, number_at(result, "seconds"),
+            r->cells[m] = (cell){result, nullptr, number_at(result, "seconds"),
                                  case_floor(result, &owner->limits)};
             add_profile(r, m, &owner->limits);
             continue;

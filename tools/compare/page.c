@@ -111,8 +111,8 @@ static void write_machines(output *out, const comparison *c) {
         write_markup(out, "<section><h3>");
         write_tag(out, m);
         write_text(out, " ", c->machines[m].device, "</h3><dl>\n");
-        const char *title = NULL;
-        json_t *fact = NULL;
+        const char *title = nullptr;
+        json_t *fact = nullptr;
         json_object_foreach(c->machines[m].facts, title, fact) {
             bool alarming = c->machines[m].failed && strcmp(title, "cases") == 0;
             write_text(out, "<dt>", title, "</dt>");
@@ -219,7 +219,7 @@ static void write_curves(output *out, const comparison *c) {
 }
 
 static void write_stage_key(output *out, const table *cases) {
-    const char *names[STAGE_RANKS + 1] = {0};
+    const char *names[STAGE_RANKS + 1] = {};
     for (size_t i = 0; i < cases->count; i++) {
         const table *stages = &cases->rows[i].stages;
         for (size_t j = 0; j < stages->count; j++) {

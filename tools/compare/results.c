@@ -11,7 +11,8 @@
 enum { MAX_FILE_MIB = 16, MAX_TEXT_BYTES = 1024, MAX_VALUES = 1 << 21 };
 
 /* Within these, no floor, ratio or share overflows. */
-static const double least_number = 1e-30, most_number = 1e30;
+constexpr double least_number = 1e-30;
+constexpr double most_number = 1e30;
 
 const char *text_at(const json_t *result, const char *key) {
     const char *text = json_string_value(json_object_get(result, key));
@@ -62,8 +63,8 @@ static bool is_type(json_t *value) {
 }
 
 static bool is_amounts_by_name(json_t *value) {
-    const char *name = NULL;
-    json_t *amount = NULL;
+    const char *name = nullptr;
+    json_t *amount = nullptr;
     json_object_foreach(value, name, amount) {
         if (strlen(name) > MAX_TEXT_BYTES || !is_amount(amount)) {
             return false;
@@ -155,7 +156,7 @@ static char *read_text(const char *path, size_t *size) {
     if (!file) {
         fail(EXIT_BAD_INPUT, "cannot read %s: %s", path, strerror(errno));
     }
-    char *text = NULL;
+    char *text = nullptr;
     size_t length = 0;
     for (size_t room = 1 << 12, full = 0; length == full && length <= limit;
          full = room, room *= 2) {

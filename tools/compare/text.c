@@ -20,12 +20,12 @@ void *require_allocated(void *data) {
 }
 
 char *new_text(const char *format, ...) {
-    char *text = NULL;
+    char *text = nullptr;
     va_list arguments;
     va_start(arguments, format);
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    require_allocated(length < 0 ? NULL : text);
+    require_allocated(length < 0 ? nullptr : text);
     for (unsigned char *at = (unsigned char *)text; *at; at++) {
         if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0) { /* the C1 controls, in UTF-8 */
             at[0] = at[1] = '?';
@@ -96,7 +96,7 @@ const char *remark(const row *r, int m) {
             return reductions[i];
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 char *verdict(const comparison *c, int m) {
@@ -177,8 +177,8 @@ static void print_parts(layout l, const table *cases, bool stages) {
 void print_comparison(const comparison *c) {
     for (int m = 0; m < c->count; m++) {
         printf("%c  %s\n", machine_letter(m), c->machines[m].device);
-        const char *title = NULL;
-        json_t *fact = NULL;
+        const char *title = nullptr;
+        json_t *fact = nullptr;
         json_object_foreach(c->machines[m].facts, title, fact) {
             printf("   %-10s %s\n", title, json_string_value(fact));
         }

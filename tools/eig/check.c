@@ -28,7 +28,7 @@ static job copy_problem(pencil input, egp_type type, bool vectors) {
 static bool solve_with_lapack(const job *task) {
     const peer *lapack = load_peer("lapack", 0);
     const char *problem = lapack->prepare(task);
-    problem = problem ? problem : lapack->run(task, &(int64_t){0});
+    problem = problem ? problem : lapack->run(task, &(int64_t){});
     lapack->release();
     if (problem) {
         fprintf(stderr, "LAPACK gave no answer to compare with: %s\n", problem);
@@ -97,13 +97,13 @@ static bool check_values(pencil input, egp_view w, int64_t first, double blur) {
 
 bool check_solution(egp_context *ctx, pencil input, const egp_eig_options *options, egp_view w,
                     egp_view x, egp_eig_result result) {
-    use_plugin(ctx, NULL);
+    use_plugin(ctx, nullptr);
     if (w.rows == 0) {
         fputs("no eigenvalue to check\n", stderr);
         return true;
     }
     bool drops = options->drop_tolerance > 0;
-    projection small = {0};
+    projection small = {};
     if (drops || options->condense) {
         small = project(ctx, input, options, result.rank, drops ? x : egp_none());
     }

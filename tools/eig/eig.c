@@ -74,21 +74,21 @@ static void check_ways_out(const egp_eig_options *solve, bool has_b) {
 }
 
 request parse_request(int argc, char **argv) {
-    static const struct option options[] = {{"vectors", required_argument, NULL, 'x'},
-                                            {"values-only", no_argument, NULL, 'v'},
-                                            {"lowest", required_argument, NULL, 'l'},
-                                            {"index", required_argument, NULL, 'i'},
-                                            {"interval", required_argument, NULL, 'I'},
-                                            {"problem", required_argument, NULL, 't'},
-                                            {"reduction", required_argument, NULL, 'R'},
-                                            {"drop-tol", required_argument, NULL, 'D'},
-                                            {"condense", no_argument, NULL, 'C'},
-                                            {"accept-singular", no_argument, NULL, 'S'},
-                                            {"check", no_argument, NULL, 'c'},
-                                            {"engine", required_argument, NULL, 'e'},
-                                            {"help", no_argument, NULL, 'h'},
+    static const struct option options[] = {{"vectors", required_argument, nullptr, 'x'},
+                                            {"values-only", no_argument, nullptr, 'v'},
+                                            {"lowest", required_argument, nullptr, 'l'},
+                                            {"index", required_argument, nullptr, 'i'},
+                                            {"interval", required_argument, nullptr, 'I'},
+                                            {"problem", required_argument, nullptr, 't'},
+                                            {"reduction", required_argument, nullptr, 'R'},
+                                            {"drop-tol", required_argument, nullptr, 'D'},
+                                            {"condense", no_argument, nullptr, 'C'},
+                                            {"accept-singular", no_argument, nullptr, 'S'},
+                                            {"check", no_argument, nullptr, 'c'},
+                                            {"engine", required_argument, nullptr, 'e'},
+                                            {"help", no_argument, nullptr, 'h'},
                                             RUN_OPTIONS,
-                                            {0}};
+                                            {}};
     request r = {.run.precision = FROM_FILES};
     for (int option; (option = next_option(argc, argv, options, help)) != -1;) {
         switch (option) {
@@ -174,8 +174,8 @@ void require_room(egp_context *ctx, const request *r, egp_type type, int64_t n, 
         files * matrix_bytes(type, n, n) + (r->values_only ? 0 : matrix_bytes(type, n, count));
     require_memory(bytes, purpose);
 
-    egp_view a = egp_host_matrix(type, n, n, NULL, larger(n, 1));
-    egp_view w = egp_host_matrix(egp_real_type(type), count, 1, NULL, a.ld);
+    egp_view a = egp_host_matrix(type, n, n, nullptr, larger(n, 1));
+    egp_view w = egp_host_matrix(egp_real_type(type), count, 1, nullptr, a.ld);
     egp_view x = r->values_only ? egp_none() : egp_block(a, 0, 0, n, count);
     size_t workspace = 0;
     require(ctx,
@@ -209,7 +209,7 @@ static int solve_and_report(egp_context *ctx, const request *r, pencil input, ou
     int64_t n = input.a.rows;
     egp_view w = new_matrix(egp_real_type(type), most_pairs(r, n), 1);
     egp_view x = r->values_only ? egp_none() : new_matrix(type, n, w.rows);
-    egp_eig_result result = {0};
+    egp_eig_result result = {};
     egp_reset_profile(ctx, r->run.profile);
     double start = wall_seconds();
     egp_status status = egp_eig(ctx, input.a, input.b, w, x, &r->solve, &result);
@@ -275,7 +275,7 @@ double gpu_gain(const request *r, const pencil_files *files, int64_t pencils) {
 
 int eig_command(int argc, char **argv) {
     request r = parse_request(argc, argv);
-    output *vectors = r.vectors_path ? begin_output(r.vectors_path) : NULL;
+    output *vectors = r.vectors_path ? begin_output(r.vectors_path) : nullptr;
     pencil_files files;
     open_pencil(&files, &r, argc - optind, argv + optind);
     if (files.a.is_stack) {

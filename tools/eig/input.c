@@ -42,7 +42,7 @@ static egp_view as_parts(egp_view a) {
 
 /* The tiles from (j, j) down, beside their opposites. */
 static extremes survey_band(egp_view a, int64_t j) {
-    extremes all = {0};
+    extremes all = {};
     tile room;
     for (int64_t i = j; i < a.rows; i += TILE) {
         egp_view t = as_parts(transposed_tile(a, j, i, &room));
@@ -57,8 +57,7 @@ static extremes survey_band(egp_view a, int64_t j) {
 static extremes survey_bands(egp_view a) {
     double size = 0, asymmetry = 0;
 #pragma omp parallel for schedule(dynamic)                                                         \
-    reduction(max                                                                                  \
-              : size, asymmetry) if (a.rows * a.cols > PARALLEL_FROM)
+    reduction(max : size, asymmetry) if (a.rows * a.cols > PARALLEL_FROM)
     for (int64_t j = 0; j < a.cols; j += TILE) {
         extremes e = survey_band(a, j);
         size = worse(size, e.size);
@@ -98,7 +97,7 @@ complaint judge_elements(const matrix_file *file, const char *name, egp_type typ
 }
 
 complaint find_flaw(const matrix_file *file, const char *name, egp_view a, egp_type type) {
-    peak size = {0}, worst = {0};
+    peak size = {}, worst = {};
     for (int64_t top = 0; top < a.rows; top += ROW_TILE) {
         int64_t end = smaller(top + ROW_TILE, a.rows);
         for (int64_t j = 0; j < end; j++) {

@@ -30,8 +30,8 @@ static egp_view eigenvectors(projector *p, egp_context *ctx, egp_reduction reduc
                              egp_view *w) {
     egp_view q = new_matrix(a.type, a.rows, a.cols);
     *w = keep(p, new_matrix(egp_real_type(a.type), a.rows, 1));
-    require(ctx,
-            egp_eig(ctx, a, egp_none(), *w, q, &(egp_eig_options){.reduction = reduction}, NULL));
+    require(ctx, egp_eig(ctx, a, egp_none(), *w, q, &(egp_eig_options){.reduction = reduction},
+                         nullptr));
     return keep(p, converted(q, double_type(a.type)));
 }
 
@@ -64,7 +64,7 @@ static void add_massless_part(projector *p, egp_view a, egp_view null, egp_view 
 
 projection project(egp_context *ctx, pencil input, const egp_eig_options *options, int64_t rank,
                    egp_view x) {
-    projector p = {0};
+    projector p = {};
     egp_create(&p.host, &(egp_context_options){.backend = "cpu"});
     egp_type type = input.a.type;
     int64_t n = input.a.rows;

@@ -123,7 +123,8 @@ void explain_failures(egp_context *ctx, stack *s) {
         egp_status status = s->results[k].status;
         if (status != EGP_OK && !s->reported[k]) {
             pencil one = pencil_at(s, k);
-            egp_eig(ctx, one.a, one.b, member_of(s->w, k), member_of(s->x, k), &s->options, NULL);
+            egp_eig(ctx, one.a, one.b, member_of(s->w, k), member_of(s->x, k), &s->options,
+                    nullptr);
             report_failure(s, k, exit_status_of(status), in_command_terms(explain(ctx, status)));
         }
     }

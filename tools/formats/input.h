@@ -19,7 +19,8 @@ typedef struct complaint {
     char text[1280];
 } complaint;
 
-complaint complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[gnu::format(printf, 1, 2)]]
+complaint complain(const char *format, ...);
 void require_no_complaint(complaint found);
 /* Why it is not in range. */
 complaint check_range(const matrix_file *file, const char *name, matrix_entry largest,

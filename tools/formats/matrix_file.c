@@ -122,13 +122,13 @@ bool require_real(matrix_file *file) {
 }
 
 bool read_csr(matrix_file *file, egp_csr *a) {
-    *a = (egp_csr){0};
+    *a = (egp_csr){};
     return require_real(file) && (file->is_npy ? npy_read_csr(file, a) : mm_read_csr(file, a));
 }
 
 void close_matrix_file(matrix_file *file) {
     gzclose(file->stream);
     free(file->mm.block.bytes);
-    file->stream = NULL;
-    file->mm.block.bytes = NULL;
+    file->stream = nullptr;
+    file->mm.block.bytes = nullptr;
 }

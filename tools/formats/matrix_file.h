@@ -88,7 +88,8 @@ bool npy_read_csr(matrix_file *file, egp_csr *a);
 bool npy_read_dense(matrix_file *file, egp_view a);
 
 /* Sets the message, and returns false. */
-bool refuse(matrix_file *file, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]]
+bool refuse(matrix_file *file, const char *format, ...);
 /* *count is less than `wanted` only at the end of the file. */
 bool read_bytes(matrix_file *file, void *to, size_t wanted, size_t *count);
 

@@ -15,7 +15,7 @@
 /* More would only wait for the reading and the handing over. */
 enum { MOST_THREADS = 12 };
 
-/* ---- One line. A scanner returns what follows, or NULL for a fault ---- */
+/* ---- One line. A scanner returns what follows, or null for a fault ---- */
 
 static inline const char *scan_index(const char *at, int64_t size, int32_t *index) {
     int64_t value = 0;
@@ -23,7 +23,7 @@ static inline const char *scan_index(const char *at, int64_t size, int32_t *inde
         value = 10 * value + (*at - '0');
     }
     *index = (int32_t)(value - 1);
-    return value >= 1 && value <= size ? at : NULL;
+    return value >= 1 && value <= size ? at : nullptr;
 }
 
 static inline bool ends_words(char c) {
@@ -31,8 +31,8 @@ static inline bool ends_words(char c) {
 }
 
 static inline const char *end_word(const char *at) {
-    const char *next = at ? skip_blanks(at) : NULL;
-    return next != at || (at && ends_words(*at)) ? next : NULL;
+    const char *next = at ? skip_blanks(at) : nullptr;
+    return next != at || (at && ends_words(*at)) ? next : nullptr;
 }
 
 static inline const char *scan_entry(const matrix_file *file, const char *at, const char *end,
@@ -40,12 +40,12 @@ static inline const char *scan_entry(const matrix_file *file, const char *at, co
     const mm_state *mm = &file->mm;
     if (mm->coordinate) {
         at = end_word(scan_index(at, file->rows, &entry->row));
-        at = at ? end_word(scan_index(at, file->cols, &entry->col)) : NULL;
+        at = at ? end_word(scan_index(at, file->cols, &entry->col)) : nullptr;
     }
     for (int i = 0; at && i < values_per_entry(mm); i++) {
         at = end_word(scan_number(at, end, &entry->parts[i]));
     }
-    return at && ends_words(*at) ? at : NULL;
+    return at && ends_words(*at) ? at : nullptr;
 }
 
 /* Says what scan_entry disliked. */
@@ -58,14 +58,14 @@ static bool refuse_entry(matrix_file *file, words line) {
     int i = 0;
     for (; mm->coordinate && i < 2; i++) {
         int64_t size = i == 0 ? file->rows : file->cols;
-        const char *end = scan_index(line.word[i], size, &(int32_t){0});
+        const char *end = scan_index(line.word[i], size, &(int32_t){});
         if (!end || *end) {
             return refuse(file, "the %s is '%.40s', not a whole number from 1 to %" PRId64,
                           i == 0 ? "row" : "column", line.word[i], size);
         }
     }
     for (; i < line.count; i++) {
-        if (!parse_number(line.word[i], &(double){0})) {
+        if (!parse_number(line.word[i], &(double){})) {
             return refuse(file, "'%.40s' is not a number", line.word[i]);
         }
     }

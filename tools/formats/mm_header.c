@@ -62,10 +62,11 @@ static int find_word(const char *word, const char *const *names) {
 }
 
 static bool read_banner(matrix_file *file) {
-    static const char *const layouts[] = {"array", "coordinate", NULL};
-    static const char *const fields[] = {"real", "double", "integer", "complex", "pattern", NULL};
+    static const char *const layouts[] = {"array", "coordinate", nullptr};
+    static const char *const fields[] = {"real",    "double",  "integer",
+                                         "complex", "pattern", nullptr};
     static const char *const symmetries[] = {"general", "symmetric", "hermitian", "skew-symmetric",
-                                             NULL};
+                                             nullptr};
     words banner;
     if (!read_words(file, true, &banner)) {
         return false;

@@ -71,7 +71,7 @@ bool mm_read_dense(matrix_file *file, egp_view a) {
 /* ---- Into CSR ---- */
 
 static bool has_no_pair(matrix_file *file, const entry_list *stored) {
-    entry_list upper = {0};
+    entry_list upper = {};
     for (int64_t k = 0; k < stored->count; k++) {
         struct listed_entry e = stored->entries[k];
         if (e.row < e.col && e.value != 0) {

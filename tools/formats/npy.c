@@ -43,7 +43,7 @@ static bool parse_descr(matrix_file *file, const char *text) {
     for (const char *type = known; *type; type += strcspn(type, " ") + 1) {
         if (strcspn(type, " ") == length && strncmp(type, name, length) == 0) {
             npy->kind = *type;
-            npy->size = (int)strtol(type + 1, NULL, 10);
+            npy->size = (int)strtol(type + 1, nullptr, 10);
             file->type = npy->kind == 'c'                    ? (npy->size == 8 ? EGP_C32 : EGP_C64)
                          : npy->kind == 'f' && npy->size < 8 ? EGP_F32
                                                              : EGP_F64;
@@ -61,7 +61,7 @@ static bool parse_shape(matrix_file *file, const char *text) {
     int rank = 0;
     bool opened = *text == '(';
     for (text += opened; *(text += strspn(text, " ")) >= '0' && *text <= '9'; rank++) {
-        char *end = NULL;
+        char *end = nullptr;
         sizes[rank % 3] = strtoll(text, &end, 10);
         text = end + strspn(end, "L "); /* Python 2 marked long integers */
         text += *text == ',';
@@ -94,7 +94,7 @@ static bool parse_shape(matrix_file *file, const char *text) {
 }
 
 bool npy_read_header(matrix_file *file) {
-    unsigned char start[8] = {0};
+    unsigned char start[8] = {};
     if (!read_exactly(file, start, sizeof start, "header")) {
         return false;
     }
@@ -104,14 +104,14 @@ bool npy_read_header(matrix_file *file) {
     if (start[6] < 1 || start[6] > 3) {
         return refuse(file, "is .npy version %d, and only 1 to 3 are known", start[6]);
     }
-    unsigned char field[4] = {0};
+    unsigned char field[4] = {};
     if (!read_exactly(file, field, start[6] == 1 ? 2 : 4, "header")) {
         return false;
     }
     if (field[2] || field[3]) {
         return refuse(file, "the .npy header is longer than 64 KiB");
     }
-    char header[LONGEST_HEADER] = {0};
+    char header[LONGEST_HEADER] = {};
     if (!read_exactly(file, header, field[0] + 256U * field[1], "header")) {
         return false;
     }
@@ -284,7 +284,7 @@ bool npy_read_dense(matrix_file *file, egp_view a) {
 }
 
 bool npy_read_csr(matrix_file *file, egp_csr *a) {
-    entry_list list = {0};
+    entry_list list = {};
     bool by_columns = file->npy.fortran_order;
     bool sound = read_lines(file, by_columns, by_columns ? file->rows : file->cols,
                             by_columns ? file->cols : file->rows, list_nonzeros, &list) &&

@@ -23,7 +23,7 @@ typedef struct binary {
 static binary powers_of_ten[2 * MOST_POWER + 1];
 
 /* In 124 bits, so that the steps' errors stay far below the 64th. */
-__attribute__((constructor)) static void tabulate_powers(void) {
+[[gnu::constructor]] static void tabulate_powers(void) {
     for (int step = -1; step <= 1; step += 2) {
         uint128 bits = (uint128)1 << 123;
         for (int power = 0, exponent = -123; abs(power) <= MOST_POWER; power += step) {
@@ -117,27 +117,27 @@ static inline bool round_to_double(decimal d, double *value) {
 }
 
 static bool round_with_strtod(const char *first, const char *end, int64_t exponent, double *value) {
-    char *text = NULL;
+    char *text = nullptr;
     if (asprintf(&text, "%.*se%" PRId64, (int)(end - first), first, exponent) < 0) {
         return false;
     }
-    *value = strtod(text, NULL);
+    *value = strtod(text, nullptr);
     free(text);
     return true;
 }
 
 /* Inf, NaN or hexadecimal. */
 static const char *scan_other(const char *text, double *value) {
-    char *end = NULL;
+    char *end = nullptr;
     if (!isspace((unsigned char)*text)) {
         *value = strtod(text, &end);
     }
-    return end == text ? NULL : end;
+    return end == text ? nullptr : end;
 }
 
 const char *scan_number(const char *text, const char *end, double *value) {
     const char *first = text + ((*text == '-') | (*text == '+'));
-    decimal d = {0};
+    decimal d = {};
     const char *at = take_digits(first, &d);
     bool has_point = *at == '.';
     at = has_point ? take_fraction(at + 1, end, &d) : at;
@@ -148,7 +148,7 @@ const char *scan_number(const char *text, const char *end, double *value) {
     const char *after = take_exponent(at, has_point, &exponent);
     d.power += exponent;
     if (!round_to_double(d, value) && !round_with_strtod(first, at, exponent, value)) {
-        return NULL;
+        return nullptr;
     }
     /* Without a branch, which random signs would defeat. */
     *value = copysign(*value, (*text ^ '-') - 1);

@@ -2,14 +2,12 @@
 #ifndef EIGENPORT_TOOLS_NUMBER_H
 #define EIGENPORT_TOOLS_NUMBER_H
 
-#include <stdbool.h>
-
 static inline bool is_digit(char c) {
     return c >= '0' && c <= '9';
 }
 
 /* Reads a number as strtod would, or with a Fortran exponent: 1.5D+3, 1.5Q+3 or 1.5+300. Returns
- * what follows it, or NULL if there is none. A line end or a NUL must come before `end`. */
+ * what follows it, or null if there is none. A line end or a NUL must come before `end`. */
 const char *scan_number(const char *text, const char *end, double *value);
 /* The same, for all of `word`. */
 bool parse_number(const char *word, double *value);

@@ -39,14 +39,14 @@ static sigset_t interrupts;
 static atomic_flag names_busy = ATOMIC_FLAG_INIT;
 
 static void hold_names(void) {
-    pthread_sigmask(SIG_BLOCK, &interrupts, NULL);
+    pthread_sigmask(SIG_BLOCK, &interrupts, nullptr);
     while (atomic_flag_test_and_set(&names_busy)) {
     }
 }
 
 static void release_names(void) {
     atomic_flag_clear(&names_busy);
-    pthread_sigmask(SIG_UNBLOCK, &interrupts, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &interrupts, nullptr);
 }
 
 static void remove_temporaries(void) {
@@ -69,10 +69,11 @@ static void guard_temporaries(void) {
     }
     for (int i = 0; i < COUNT_OF(fatal); i++) {
         struct sigaction old;
-        sigaction(fatal[i], NULL, &old);
+        sigaction(fatal[i], nullptr, &old);
         if (old.sa_handler != SIG_IGN) { /* as nohup asked */
             sigaction(fatal[i],
-                      &(struct sigaction){.sa_handler = on_interrupt, .sa_mask = interrupts}, NULL);
+                      &(struct sigaction){.sa_handler = on_interrupt, .sa_mask = interrupts},
+                      nullptr);
         }
     }
     signal(SIGXFSZ, SIG_IGN); /* the write then fails with a cause */

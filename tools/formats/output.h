@@ -3,7 +3,6 @@
 #ifndef EIGENPORT_TOOLS_OUTPUT_H
 #define EIGENPORT_TOOLS_OUTPUT_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct output output;
@@ -21,7 +20,8 @@ const char *temporary_path(output *out);
 void protect_input(const char *path);
 void write_output(output *out, const void *data, size_t bytes);
 /* One short line at most. */
-void print_output(output *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]]
+void print_output(output *out, const char *format, ...);
 /* Gives up an output, and leaves any old file as it was. */
 void discard_output(output *out);
 /* Gives every output that was begun its name, once all of them are complete. */

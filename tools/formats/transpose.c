@@ -47,8 +47,9 @@ void transpose_into(egp_view a, egp_view t) {
 
 void transpose_in_place(egp_view a) {
     int64_t bands = (a.rows + TILE - 1) / TILE;
-#pragma omp parallel for schedule(dynamic, PARALLEL_FROM / (a.rows * a.rows + 1) +                 \
-                                               1) if (a.batch * a.rows * a.rows > PARALLEL_FROM)
+#pragma omp parallel for schedule(dynamic,                                                         \
+                                      PARALLEL_FROM / (a.rows * a.rows + 1) +                      \
+                                              1) if (a.batch * a.rows * a.rows > PARALLEL_FROM)
     for (int64_t k = 0; k < a.batch * bands; k++) {
         egp_view member = egp_member(a, k / bands);
         int64_t j = k % bands * TILE;

@@ -12,7 +12,7 @@ typedef struct tile {
 } tile;
 
 /* A tile's columns are too short for the processor to foresee, so loops ask for them ahead. */
-__attribute__((always_inline)) static inline void prefetch_ahead(egp_view a, int64_t j) {
+[[gnu::always_inline]] static inline void prefetch_ahead(egp_view a, int64_t j) {
     enum { COLUMNS_AHEAD = 6, CACHE_LINE = 64 };
     const char *column = egp_block(a, 0, smaller(j + COLUMNS_AHEAD, a.cols - 1), 0, 0).data;
     for (int64_t at = 0; at < a.rows * egp_type_size(a.type); at += CACHE_LINE) {

@@ -26,15 +26,14 @@ static char name[64], message[64];
 
 static const char *solver_outcome(cusolverStatus_t status) {
     if (status == CUSOLVER_STATUS_SUCCESS) {
-        return NULL;
+        return nullptr;
     }
     cudaGetLastError();
     snprintf(message, sizeof message, "cuSOLVER returned status %d", (int)status);
     return message;
 }
 
-static const char *open_cuda(int device, int threads) {
-    (void)threads;
+static const char *open_cuda(int device, int) {
     NAME_LIBRARIES(name, "cuSOLVER", cusolverGetProperty);
     const char *problem = runtime_outcome(cudaSetDevice(device));
     problem = problem ? problem : runtime_outcome(cudaStreamCreate(&stream));
@@ -140,7 +139,7 @@ static bool uses_solver(const job *task) {
 
 static const char *prepare(const job *task) {
     if (!uses_solver(task)) {
-        return NULL;
+        return nullptr;
     }
     lwork = 0;
     work_bytes = host_work_bytes = 0;
@@ -151,7 +150,7 @@ static const char *prepare(const job *task) {
     size_t bytes = ((size_t)lwork + 1) * (size_t)egp_type_size(matrix_type(task));
     host_work = malloc(host_work_bytes + 1);
     host_info = calloc(info_count(task), sizeof(int));
-    problem = host_work && host_info ? NULL : "no memory for cuSOLVER's workspace";
+    problem = host_work && host_info ? nullptr : "no memory for cuSOLVER's workspace";
     problem = problem ? problem : runtime_outcome(cudaMalloc(&work, bytes + work_bytes));
     return problem ? problem
                    : runtime_outcome(cudaMalloc(&device_info, info_count(task) * sizeof(int)));
@@ -162,7 +161,7 @@ static void release(void) {
     cudaFree(device_info);
     free(host_work);
     free(host_info);
-    work = device_info = host_work = host_info = NULL;
+    work = device_info = host_work = host_info = nullptr;
 }
 
 static const char *synchronize(void) {

@@ -1,4 +1,4 @@
-/* What the CUDA peers share. An outcome is NULL, or why a call failed. */
+/* What the CUDA peers share. An outcome is null, or why a call failed. */
 #ifndef EIGENPORT_TOOLS_CUDA_STATUS_H
 #define EIGENPORT_TOOLS_CUDA_STATUS_H
 
@@ -7,18 +7,18 @@
 
 static inline const char *runtime_outcome(cudaError_t error) {
     /* Clears the error, which the backend's next launch would otherwise take for its own. */
-    return error ? (cudaGetLastError(), cudaGetErrorString(error)) : NULL;
+    return error ? (cudaGetLastError(), cudaGetErrorString(error)) : nullptr;
 }
 
 static inline const char *blas_outcome(cublasStatus_t status) {
-    return status ? cublasGetStatusString(status) : NULL;
+    return status ? cublasGetStatusString(status) : nullptr;
 }
 
 /* Writes "LIBRARY x.y.z, cuBLAS x.y.z" into the array `name`. */
 #define NAME_LIBRARIES(name, library, get_property)                                                \
     do {                                                                                           \
         const libraryPropertyType parts[] = {MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL};           \
-        int v[6] = {0};                                                                            \
+        int v[6] = {};                                                                             \
         for (int i = 0; i < 3; i++) {                                                              \
             get_property(parts[i], &v[i]);                                                         \
             cublasGetProperty(parts[i], &v[3 + i]);                                                \

@@ -87,7 +87,7 @@ static int time_case(const char *op, int vectors, int grid, double *lowest) {
                "\"peer_error\":%g}\n",
                op, n, ranks, best, miss);
     }
-    elpa_deallocate(solver, &(int){0});
+    elpa_deallocate(solver, &(int){});
     free(a);
     return error;
 }
@@ -96,7 +96,7 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    n = argc == 2 ? (int)strtol(argv[1], NULL, 10) : 0;
+    n = argc == 2 ? (int)strtol(argv[1], nullptr, 10) : 0;
     int grid = 0;
     double lowest = 0;
     Cblacs_get(0, 0, &grid);

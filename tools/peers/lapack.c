@@ -25,20 +25,18 @@ static int held_count;
 static char name[64], message[64];
 static const char no_memory[] = "no memory for LAPACK's workspace";
 
-static const char *open_lapack(int device, int threads) {
-    (void)threads;
-    (void)device;
+static const char *open_lapack(int, int) {
     lapack_int version[3];
     LAPACK_ilaver(&version[0], &version[1], &version[2]);
     snprintf(name, sizeof name, "LAPACK %d.%d.%d", version[0], version[1], version[2]);
-    return NULL;
+    return nullptr;
 }
 
 static void close_lapack(void) {}
 
 static const char *outcome(lapack_int info) {
     snprintf(message, sizeof message, "LAPACK returned info = %d", info);
-    return info ? message : NULL;
+    return info ? message : nullptr;
 }
 
 static lapack_int solve_all(const job *task, const workspace *s) {
@@ -141,16 +139,16 @@ static const char *allocate(const job *task, workspace *s) {
     s->ifail = calloc((size_t)n, sizeof(lapack_int));
     s->z = calloc(subset ? (size_t)(n * n) : 1, size); /* an interval may hold any number */
     bool complete = s->work && s->rwork && s->iwork && s->ifail && s->z;
-    return complete ? NULL : no_memory;
+    return complete ? nullptr : no_memory;
 }
 
 static const char *prepare(const job *task) {
     if (task->routine != ROUTINE_EIG) {
-        return NULL;
+        return nullptr;
     }
     int count = task->members > 0 ? omp_get_max_threads() : 1;
     held = calloc((size_t)count, sizeof *held);
-    const char *problem = held ? NULL : no_memory;
+    const char *problem = held ? nullptr : no_memory;
     while (!problem && held_count < count) {
         problem = allocate(task, &held[held_count++]);
     }
@@ -167,7 +165,7 @@ static void release(void) {
         free(s->z);
     }
     free(held);
-    held = NULL;
+    held = nullptr;
 }
 
 static const char *factor(const job *task) {
@@ -252,15 +250,15 @@ static const char *run(const job *task, int64_t *iterations) {
     case ROUTINE_COPY:
         memcpy(task->c.data, task->a.data,
                (size_t)(task->a.rows * task->a.cols * egp_type_size(task->a.type)));
-        return NULL;
+        return nullptr;
     default:
         multiply(task);
-        return NULL;
+        return nullptr;
     }
 }
 
 static const char *synchronize(void) {
-    return NULL;
+    return nullptr;
 }
 
 const peer eigenport_peer = {.name = name,

@@ -21,10 +21,10 @@ const void *load_module(const char *name, const char *symbol) {
     Dl_info library;
     if (!find_beside("/proc/self/exe", name, path) &&
         !(dladdr(egp_version(), &library) && find_beside(library.dli_fname, name, path))) {
-        return NULL;
+        return nullptr;
     }
     void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    const void *loaded = module ? dlsym(module, symbol) : NULL;
+    const void *loaded = module ? dlsym(module, symbol) : nullptr;
     if (!loaded) {
         fail(EXIT_UNAVAILABLE, "cannot load a module: %s", dlerror());
     }

@@ -82,14 +82,14 @@ typedef struct job_times {
     int64_t iterations; /* summed over the members */
 } job_times;
 
-/* Where no more is said, a function returns NULL or why it failed. It serves one job at a time. */
+/* Where no more is said, a function returns null or why it failed. It serves one job at a time. */
 typedef struct peer {
     const char *name; /* with versions, once it has been open */
     egp_memory memory;
     bool loops; /* takes a batch with b one member after another, so that some stand for all */
     const char *(*open)(int device, int threads); /* makes its handles */
     void (*close)(void);
-    /* The name of the job's variant; NULL past the last. A side with one way lacks this. */
+    /* The name of the job's variant; null past the last. A side with one way lacks this. */
     const char *(*variant)(const job *task);
     const char *(*prepare)(const job *task); /* the workspace, or all of a sparse set-up */
     const char *(*run)(const job *task, int64_t *iterations); /* may only queue the work */

@@ -37,7 +37,7 @@ static void note_moved(shared_file *file, int error, const MPI_Status *status, i
 static void require_sound(const shared_file *file) {
     if (file->error) {
         char cause[MPI_MAX_ERROR_STRING];
-        MPI_Error_string(file->error, cause, &(int){0});
+        MPI_Error_string(file->error, cause, &(int){});
         fail(EXIT_BAD_INPUT, "rank %d cannot %s %s: %s", this_rank(), file->verb, file->name,
              cause);
     }
@@ -180,7 +180,7 @@ static void finish_output(void) {
 
 void write_blocks(const char *path, output *vectors, const egp_mpi_matrix *x) {
     egp_view a = x->local;
-    egp_view shape = egp_host_matrix(a.type, x->rows.size, x->cols.size, NULL, x->rows.size);
+    egp_view shape = egp_host_matrix(a.type, x->rows.size, x->cols.size, nullptr, x->rows.size);
     shared_file file = open_output(path, vectors, shape, false);
     pattern p = {x->rows, x->cols, (int)egp_type_size(a.type)};
     int64_t width = panel_width(p);

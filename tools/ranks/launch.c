@@ -11,7 +11,7 @@ int launched_ranks(void) {
     const char *wanted = getenv("EIGENPORT_MPI");
     for (int i = 0; i < COUNT_OF(variables) && !(wanted && strcmp(wanted, "0") == 0); i++) {
         const char *text = getenv(variables[i]);
-        int count = text ? (int)strtol(text, NULL, 10) : 0;
+        int count = text ? (int)strtol(text, nullptr, 10) : 0;
         if (count > 0) {
             return count;
         }

@@ -43,7 +43,7 @@ static egp_mpi_matrix read_hermitian_blocks(egp_mpi_team *team, matrix_file *fil
     egp_mpi_matrix a;
     require_team(team, egp_mpi_allocate(team, type, file->rows, file->rows, &a));
     egp_view blocks = read_blocks(file, &a, false), opposites = read_blocks(file, &a, true);
-    finding size = {0}, asymmetry = {0};
+    finding size = {}, asymmetry = {};
     for (int64_t j = 0; j < blocks.cols; j++) {
         for (int64_t i = 0; i < blocks.rows; i++) {
             double complex value = element(blocks, i, j), opposite = element(opposites, i, j);
@@ -93,7 +93,7 @@ int share_pencil(const request *r, pencil_files *files, output *vectors) {
     const backend_choice cpu = {.options.backend = "cpu"}; /* only rank 0 can use a GPU */
     double gain = may_gather ? ENGINE_SLOWDOWN * gain_over(launched_ranks(), r, files, 1) : 0;
     egp_mpi_team *team = open_team(this_rank() == 0 ? &r->run.backend : &cpu, gain);
-    egp_mpi_matrix a = read_hermitian_blocks(team, &files->a, "A", type), b = {0}, x = {0};
+    egp_mpi_matrix a = read_hermitian_blocks(team, &files->a, "A", type), b = {}, x = {};
     if (files->has_b) {
         b = read_hermitian_blocks(team, &files->b, "B", type);
     }

@@ -68,7 +68,7 @@ void release_reports(void) {
         fprintf(stderr, "%.*s", length, piece);
     }
     free(held);
-    held = NULL;
+    held = nullptr;
 }
 
 void require_team(const egp_mpi_team *team, egp_status status) {
@@ -93,7 +93,7 @@ egp_mpi_team *open_team(const backend_choice *choice, double gain) {
     keep_step();
     MPI_Allreduce(MPI_IN_PLACE, &gain, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     egp_context_options options = chosen_options(choice, gain >= 1);
-    egp_mpi_team *team = NULL;
+    egp_mpi_team *team = nullptr;
     keep_step();
     egp_status status = egp_mpi_create(&team, MPI_COMM_WORLD, &options);
     require_team(team, status);
@@ -128,7 +128,7 @@ static void finalize(void) {
 }
 
 static void start(int argc, char **argv) {
-    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &(int){0});
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &(int){});
     /* This runs after temporaries are removed, as the launcher kills all ranks once one ends. */
     at_quick_exit(finalize);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -172,7 +172,7 @@ int eig_on_ranks(int argc, char **argv) {
     hold_reports();
     request r = parse_request(argc, argv);
     release_reports();
-    output *vectors = r.vectors_path && rank == 0 ? begin_output(r.vectors_path) : NULL;
+    output *vectors = r.vectors_path && rank == 0 ? begin_output(r.vectors_path) : nullptr;
     pencil_files files;
     open_on_all(&files, &r, argc - optind, argv + optind);
     int status = (files.a.is_stack ? share_stack : share_pencil)(&r, &files, vectors);

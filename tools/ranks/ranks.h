@@ -29,7 +29,7 @@ void require_team(const egp_mpi_team *team, egp_status status);
 void require_node_memory(double bytes, const char *purpose);
 void report_ranks(const egp_mpi_team *team);
 
-/* ---- stack.c and pencil.c. `vectors` is NULL except on rank 0; each returns the exit status ----
+/* ---- stack.c and pencil.c. `vectors` is null except on rank 0; each returns the exit status ----
  */
 
 int share_stack(const request *r, pencil_files *files, output *vectors);

@@ -14,7 +14,7 @@ typedef struct form {
 /* ---- Physics ---- */
 
 /* Plummer's sphere, in the middle of the cube: φ = −1 / √(r² + a²), and ∇²φ = −3 a² φ⁵. */
-static const double core_radius = 0.25;
+constexpr double core_radius = 0.25;
 
 static double potential_at(const double point[3]) {
     double squares = core_radius * core_radius;
@@ -60,7 +60,7 @@ typedef struct row_sums {
 static row_sums sum_elements(const form *f, int64_t node, int component) {
     sparse_kind kind = f->recipe.kind;
     uint64_t key = mix(f->recipe.seed);
-    row_sums sums = {0};
+    row_sums sums = {};
     mesh_element elements[MOST_ELEMENTS];
     int count = elements_at(f->mesh, node, elements);
     for (const mesh_element *e = elements; e < elements + count; e++) {

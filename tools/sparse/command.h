@@ -32,18 +32,18 @@ egp_context *open_sparse_backend(const backend_choice *choice, egp_csr a, int64_
 
 /* Shows an iteration on standard error if that is a terminal, and records it in a file. */
 typedef struct progress {
-    egp_monitor *monitor; /* to be given this struct as its data; NULL if nobody watches */
+    egp_monitor *monitor; /* to be given this struct as its data; null if nobody watches */
     output *history;
     bool on_terminal, shown;
     double due;
 } progress;
 
-/* history may be NULL. */
+/* history may be null. */
 progress begin_progress(output *history);
 /* Clears the terminal's line. Call it before anything else is printed. */
 void end_progress(progress *p);
 /* Like require. But a run that did not converge keeps its history, to show why, and gives up only
- * its `result`, which may be NULL. */
+ * its `result`, which may be null. */
 void require_converged(const egp_context *ctx, egp_status status, output *result);
 
 #endif

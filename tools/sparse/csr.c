@@ -162,7 +162,7 @@ static egp_csr sort_by_row(const entry_list *list, int64_t rows, int64_t cols) {
 egp_csr csr_from_entries(entry_list *list, int64_t rows, int64_t cols) {
     egp_csr a = sort_by_row(list, rows, cols);
     free(list->entries);
-    *list = (entry_list){0};
+    *list = (entry_list){};
     int32_t step = least_step(a);
     for (int turn = 0; step < 0 && turn < 2; turn++) {
         egp_csr turned = transposed_csr(a);
@@ -182,7 +182,7 @@ egp_csr csr_from_rows(int64_t rows, int64_t cols, row_maker *make, const void *d
     int32_t *starts = new_array(rows + 1, sizeof *starts);
 #pragma omp parallel for schedule(dynamic, 1024) if (rows > THREADS_FROM_ROWS)
     for (int64_t i = 0; i < rows; i++) {
-        starts[i + 1] = (int32_t)make(data, i, NULL, NULL);
+        starts[i + 1] = (int32_t)make(data, i, nullptr, nullptr);
     }
     egp_csr a = from_lengths(rows, cols, starts);
 #pragma omp parallel for schedule(dynamic, 1024) if (rows > THREADS_FROM_ROWS)

@@ -42,7 +42,7 @@ typedef struct entry_list {
     struct listed_entry {
         int32_t row, col;
         double value;
-    } * entries;
+    } *entries;
     int64_t count, room;
     double mirror; /* unless 0, each A(i, j) off the diagonal also gives A(j, i) = mirror A(i, j) */
 } entry_list;
@@ -62,7 +62,7 @@ egp_csr csr_from_entries(entry_list *list, int64_t rows, int64_t cols);
 
 /* ---- Row by row, in parallel ---- */
 
-/* Returns the length of row i, and writes the row unless `columns` is NULL. */
+/* Returns the length of row i, and writes the row unless `columns` is null. */
 typedef int64_t row_maker(const void *data, int64_t i, int32_t *columns, double *values);
 /* EGP_F64. */
 egp_csr csr_from_rows(int64_t rows, int64_t cols, row_maker *make, const void *data);

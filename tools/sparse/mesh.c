@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* In cells, along each axis. Below 1/8 no tetrahedron can turn inside out. */
-static const double most_jitter = 0.12;
+constexpr double most_jitter = 0.12;
 
 static void locate(const mesh *m, int64_t node, int64_t at[3]) {
     at[0] = node % m->extents[0];
@@ -128,7 +128,7 @@ const integrals *integrate(const mesh *m, int64_t node, const mesh_element *e,
         }
     }
     /* A corner's gradient is the normal of the face opposite, over the determinant. */
-    double normals[4][3] = {0};
+    double normals[4][3] = {};
     for (int k = 0; k < 3; k++) {
         const double *a = edges[(k + 1) % 3];
         const double *b = edges[(k + 2) % 3];

@@ -80,7 +80,7 @@ static void fill_dominant(const graph *g, int64_t i, int64_t length, const int32
 
 static egp_csr scatter(int64_t n, bool symmetric) {
     const double per_row = 0.28; /* beside 9, it is 3% */
-    entry_list list = {0};
+    entry_list list = {};
     for (uint64_t draw = 0; (double)list.count < per_row * (double)n; draw += 2) {
         int64_t first = (int64_t)(mix(draw) % (uint64_t)n);
         int64_t second = (int64_t)(mix(draw + 1) % (uint64_t)n);

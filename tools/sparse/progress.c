@@ -6,7 +6,7 @@
 
 #define CLEAR_LINE "\r\033[K"
 
-static const double seconds_between_updates = 0.1;
+constexpr double seconds_between_updates = 0.1;
 
 static void watch(void *data, int64_t iteration, double residual) {
     progress *p = data;
@@ -22,7 +22,8 @@ static void watch(void *data, int64_t iteration, double residual) {
 
 progress begin_progress(output *history) {
     bool on_terminal = isatty(STDERR_FILENO);
-    return (progress){history || on_terminal ? watch : NULL, history, .on_terminal = on_terminal};
+    return (progress){history || on_terminal ? watch : nullptr, history,
+                      .on_terminal = on_terminal};
 }
 
 void end_progress(progress *p) {

@@ -54,7 +54,7 @@ typedef struct egp_plugin_entry {
 #define EGP_AS_OPERATOR(name, function) static_cast<decltype(&egp_##name)>(function)
 #else
 #define EGP_PLUGIN_EXPORT EGP_API
-#define EGP_AS_OPERATOR(name, function) _Generic(function, __typeof__(&egp_##name) : (function))
+#define EGP_AS_OPERATOR(name, function) _Generic(function, __typeof__(&egp_##name): (function))
 #endif
 
 /* Makes `function` the operator `name`; it does not compile with another signature. A file may

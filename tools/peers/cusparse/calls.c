@@ -59,7 +59,7 @@ char library_names[64];
 /* ---- Failures ---- */
 
 const char *problem(void) {
-    return s.failure[0] ? s.failure : NULL;
+    return s.failure[0] ? s.failure : nullptr;
 }
 
 void give_up(const char *format, ...) {
@@ -72,7 +72,7 @@ void give_up(const char *format, ...) {
 }
 
 static const char *sparse_outcome(cusparseStatus_t status) {
-    return status ? (cudaGetLastError(), cusparseGetErrorString(status)) : NULL;
+    return status ? (cudaGetLastError(), cusparseGetErrorString(status)) : nullptr;
 }
 
 static void note(const char *call, const char *outcome) {
@@ -81,7 +81,7 @@ static void note(const char *call, const char *outcome) {
     }
 }
 
-#define TRY(library, call) note(#call, problem() ? NULL : library##_outcome(call))
+#define TRY(library, call) note(#call, problem() ? nullptr : library##_outcome(call))
 
 /* ---- Types ---- */
 
@@ -106,12 +106,11 @@ static void *put(void *numbers, int i, double value) {
     return numbers;
 }
 
-#define SCALAR(value) put(&(number){0}, 0, value)
+#define SCALAR(value) put(&(number){}, 0, value)
 
 /* ---- Resources ---- */
 
-const char *open_libraries(int device, int threads) {
-    (void)threads;
+const char *open_libraries(int device, int) {
     NAME_LIBRARIES(library_names, "cuSPARSE", cusparseGetProperty);
     TRY(runtime, cudaSetDevice(device));
     TRY(runtime, cudaStreamCreate(&stream));
@@ -154,7 +153,7 @@ void release(void) {
     for (int i = 0; i < s.block_count; i++) {
         cudaFree(s.blocks[i]);
     }
-    s = (job_state){0};
+    s = (job_state){};
 }
 
 static void *allocate(size_t bytes) {

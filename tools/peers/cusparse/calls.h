@@ -5,9 +5,10 @@
 
 #include "peers/peer.h"
 
-/* NULL, or the first failure. */
+/* null, or the first failure. */
 const char *problem(void);
-void give_up(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[gnu::format(printf, 1, 2)]]
+void give_up(const char *format, ...);
 
 const char *open_libraries(int device, int threads);
 void close_libraries(void);

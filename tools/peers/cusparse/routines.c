@@ -20,9 +20,9 @@ static const char *variant(const job *task) {
         [ROUTINE_ICCG] = {"ICCG", "CG"},
         [ROUTINE_ICCG_BATCH] = {"ICCG", "CG"},
         [ROUTINE_ILU_GMRES] = {"GMRES"},
-        [ROUTINE_MODES] = {NULL}};
+        [ROUTINE_MODES] = {nullptr}};
     bool needless = task->variant >= SPMV_ALGORITHMS && task->c.cols == 1;
-    return needless ? NULL : names[task->routine][task->variant];
+    return needless ? nullptr : names[task->routine][task->variant];
 }
 
 static void *column(egp_view a, int64_t j) {

@@ -19,8 +19,7 @@ enum { SERIAL, PARALLEL }; /* variants */
 static char name[64], worker[PATH_MAX];
 static int cores;
 
-static const char *open_petsc(int device, int threads) {
-    (void)device;
+static const char *open_petsc(int, int threads) {
     cores = threads;
     snprintf(name, sizeof name, "PETSc %s", PEER_VERSION);
     Dl_info module;
@@ -29,7 +28,7 @@ static const char *open_petsc(int device, int threads) {
         return "its module cannot find itself";
     }
     snprintf(worker, sizeof worker, "%s/eigenport-petsc-worker", dirname(path));
-    return access(worker, X_OK) == 0 ? NULL : "eigenport-petsc-worker is not beside its module";
+    return access(worker, X_OK) == 0 ? nullptr : "eigenport-petsc-worker is not beside its module";
 }
 
 static void close_petsc(void) {}
@@ -38,11 +37,11 @@ static const char *variant(const job *task) {
     bool offered = task->routine == ROUTINE_SPMV || task->routine == ROUTINE_JACOBI ||
                    task->routine == ROUTINE_ICCG || task->routine == ROUTINE_ILU_GMRES;
     if (!offered || task->matrix.type != EGP_F64) {
-        return NULL;
+        return nullptr;
     }
     return task->variant == SERIAL                  ? "serial"
            : task->variant == PARALLEL && cores > 1 ? "MPI"
-                                                    : NULL;
+                                                    : nullptr;
 }
 
 /* What the processes print goes to standard error, and so stays out of the results. */
@@ -51,18 +50,19 @@ static void run_workers(int file, int ranks) {
     char path[64];
     snprintf(count, sizeof count, "%d", ranks);
     snprintf(path, sizeof path, "/proc/%d/fd/%d", (int)getpid(), file);
-    char *alone[] = {"env", "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", worker, path, NULL};
+    char *alone[] = {"env", "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", worker, path, nullptr};
     /* OpenMP counts hardware threads as processors, so Open MPI is to do the same. */
     char *several[] = {alone[0],  alone[1], alone[2], "OMPI_MCA_hwloc_base_use_hwthreads_as_cpus=1",
                        "mpiexec", "-n",     count,    worker,
-                       path,      NULL};
+                       path,      nullptr};
     posix_spawn_file_actions_t streams;
     posix_spawn_file_actions_init(&streams);
     posix_spawn_file_actions_addopen(&streams, STDIN_FILENO, "/dev/null", 0, 0);
     posix_spawn_file_actions_adddup2(&streams, STDERR_FILENO, STDOUT_FILENO);
     pid_t child = 0;
-    if (posix_spawnp(&child, "env", &streams, NULL, ranks == 1 ? alone : several, environ) == 0) {
-        waitpid(child, NULL, 0);
+    if (posix_spawnp(&child, "env", &streams, nullptr, ranks == 1 ? alone : several, environ) ==
+        0) {
+        waitpid(child, nullptr, 0);
     }
     posix_spawn_file_actions_destroy(&streams);
 }
@@ -87,7 +87,7 @@ static job_times time_in_workers(const job *task) {
     size_t bytes = parcel_bytes(task);
     int file = memfd_create("eigenport-petsc", MFD_CLOEXEC);
     parcel *p = file >= 0 && ftruncate(file, (off_t)bytes) == 0
-                    ? mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+                    ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
                     : MAP_FAILED;
     if (p == MAP_FAILED) {
         snprintf(times.failure, sizeof times.failure, "no shared memory: %s", strerror(errno));

@@ -9,8 +9,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-_Static_assert(sizeof(PetscInt) == sizeof(int32_t) && sizeof(PetscScalar) == sizeof(double),
-               "PETSc must have 32-bit indices and real double precision");
+static_assert(sizeof(PetscInt) == sizeof(int32_t) && sizeof(PetscScalar) == sizeof(double),
+              "PETSc must have 32-bit indices and real double precision");
 
 /* A failure of PETSc's own prints its cause, and ends all processes. */
 #define CHECK(call) PetscCallAbort(PETSC_COMM_WORLD, call)
@@ -30,7 +30,7 @@ double wall_seconds(void) {
 
 static const char *synchronize(void) {
     MPI_Barrier(PETSC_COMM_WORLD);
-    return NULL;
+    return nullptr;
 }
 
 static void assemble(egp_csr a) {
@@ -40,7 +40,7 @@ static void assemble(egp_csr a) {
                                         (PetscInt *)a.columns, (PetscScalar *)a.values, &matrix));
         return;
     }
-    PetscInt *starts = NULL;
+    PetscInt *starts = nullptr;
     PetscInt skipped = a.starts[first_row];
     CHECK(PetscMalloc1(rows + 1, &starts));
     for (PetscInt i = 0; i <= rows; i++) {
@@ -60,7 +60,7 @@ static const char *prepare(const job *task) {
         CHECK(KSPSetUp(solver));
         CHECK(KSPSetUpOnBlocks(solver));
     }
-    return NULL;
+    return nullptr;
 }
 
 static const char *solve(const job *task, int64_t *iterations) {
@@ -72,7 +72,7 @@ static const char *solve(const job *task, int64_t *iterations) {
     CHECK(KSPGetIterationNumber(solver, &count));
     *iterations = count;
     bool swept = task->routine == ROUTINE_JACOBI && reason == KSP_DIVERGED_ITS;
-    return reason > 0 || swept ? NULL : KSPConvergedReasons[reason];
+    return reason > 0 || swept ? nullptr : KSPConvergedReasons[reason];
 }
 
 static const char *run(const job *task, int64_t *iterations) {
@@ -82,7 +82,7 @@ static const char *run(const job *task, int64_t *iterations) {
     for (int64_t j = 0; j < task->c.cols; j++) {
         CHECK(MatMult(matrix, inputs[j], outputs[j]));
     }
-    return NULL;
+    return nullptr;
 }
 
 static void release(void) {
@@ -96,15 +96,15 @@ static void choose_method(routine work) {
     bool blocks = ranks > 1 && !jacobi;
     const char *method = jacobi ? KSPRICHARDSON : work == ROUTINE_ICCG ? KSPCG : KSPGMRES;
     const char *inverse = jacobi ? PCJACOBI : work == ROUTINE_ICCG ? PCICC : PCILU;
-    CHECK(PetscOptionsSetValue(NULL, "-ksp_type", method));
-    CHECK(PetscOptionsSetValue(NULL, "-ksp_norm_type", "unpreconditioned"));
-    CHECK(PetscOptionsSetValue(NULL, "-pc_type", blocks ? PCBJACOBI : inverse));
-    CHECK(PetscOptionsSetValue(NULL, "-sub_pc_type", inverse));
+    CHECK(PetscOptionsSetValue(nullptr, "-ksp_type", method));
+    CHECK(PetscOptionsSetValue(nullptr, "-ksp_norm_type", "unpreconditioned"));
+    CHECK(PetscOptionsSetValue(nullptr, "-pc_type", blocks ? PCBJACOBI : inverse));
+    CHECK(PetscOptionsSetValue(nullptr, "-sub_pc_type", inverse));
 }
 
 /* Vectors on this process's rows of each column. */
 static Vec *wrap_columns(egp_view x) {
-    Vec *columns = NULL;
+    Vec *columns = nullptr;
     CHECK(PetscMalloc1(x.cols, &columns));
     for (int64_t j = 0; j < x.cols; j++) {
         PetscScalar *own = egp_block(x, first_row, j, rows, 1).data;
@@ -117,8 +117,8 @@ static Vec *wrap_columns(egp_view x) {
 
 int main(int argc, char **argv) {
     int file = argc == 2 ? open(argv[1], O_RDWR) : -1;
-    parcel *p =
-        mmap(NULL, (size_t)lseek(file, 0, SEEK_END), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    parcel *p = mmap(nullptr, (size_t)lseek(file, 0, SEEK_END), PROT_READ | PROT_WRITE, MAP_SHARED,
+                     file, 0);
     if (p == MAP_FAILED) {
         fputs("This program is started by 'eigenport bench --peer'.\n", stderr);
         return EXIT_BAD_INPUT;
@@ -135,7 +135,7 @@ int main(int argc, char **argv) {
 
     const peer side = {
         .prepare = prepare, .run = run, .synchronize = synchronize, .release = release};
-    job_times times = time_job(&side, &task, NULL);
+    job_times times = time_job(&side, &task, nullptr);
     if (rank == 0) {
         p->times = times;
     }
