@@ -31,7 +31,9 @@
      : (width) == 6 ? function(6, __VA_ARGS__)                                                     \
                     : function(7, __VA_ARGS__))
 
-typedef double lanes __attribute__((vector_size(EGP_LANES * sizeof(double))));
+/* Not a vector type, which GCC moves through memory wherever it is wider than a register. */
+typedef double lanes[EGP_LANES];
+#define EACH_LANE(c) _Pragma("omp simd") for (int c = 0; c < EGP_LANES; c++)
 
 /* Units of rounding in its diagonal entry, within which a pivot counts as zero. */
 enum { PIVOT_NOISE = 64 };
@@ -45,11 +47,14 @@ static void subtract(int64_t width, const egp_panel *panel, int32_t top, const l
                      lanes *restrict y) {
     const double *restrict l = row_below(width, panel, top);
     for (int32_t r = top; r < panel->height; r++, l += width) {
-        lanes sum = y[panel->rows[r]];
-        UNROLLED for (int k = 0; k < width; k++) {
-            sum -= l[k] * x[k];
+        double *row = y[panel->rows[r]];
+        EACH_LANE(c) {
+            double sum = row[c];
+            UNROLLED for (int k = 0; k < width; k++) {
+                sum -= l[k] * x[k][c];
+            }
+            row[c] = sum;
         }
-        y[panel->rows[r]] = sum;
     }
 }
 
@@ -75,7 +80,9 @@ static void update(int64_t width, const egp_panel *source, int32_t *top, const e
                    lanes *work) {
     lanes x[EGP_LANES];
     UNROLLED for (int k = 0; k < width; k++) {
-        x[k] = (lanes){};
+        EACH_LANE(c) {
+            x[k][c] = 0;
+        }
     }
     const int32_t first = *top, end = target->first + target->width;
     int32_t r = first;
@@ -104,7 +111,7 @@ static void solve_row(int64_t width, int64_t count, const double *restrict d,
 static bool finish(int64_t width, const egp_panel *panel, const double *least, lanes *work) {
     double *d = panel->values;
     for (int64_t i = 0; i < width; i++) {
-        double *a = (double *)&work[panel->first + i], *l = d + i * width;
+        double *a = work[panel->first + i], *l = d + i * width;
         double pivot = a[i];
         solve_row(width, i, d, a, l);
         for (int k = 0; k < i; k++) {
@@ -116,8 +123,8 @@ static bool finish(int64_t width, const egp_panel *panel, const double *least, l
         l[i] = 1 / sqrt(pivot);
     }
     for (int32_t r = 0; r < panel->height; r++) {
-        solve_row(width, width, d, (double *)&work[panel->rows[r]], row_below(width, panel, r));
-        work[panel->rows[r]] = (lanes){};
+        solve_row(width, width, d, work[panel->rows[r]], row_below(width, panel, r));
+        memset(work[panel->rows[r]], 0, sizeof(lanes));
     }
     return true;
 }
@@ -177,11 +184,14 @@ static void forward(int64_t width, const egp_panel *panel, lanes *work) {
     const double *d = panel->values;
     lanes x[EGP_LANES];
     UNROLLED for (int i = 0; i < width; i++) {
-        x[i] = work[panel->first + i];
-        UNROLLED for (int k = 0; k < i; k++) {
-            x[i] -= d[i * width + k] * x[k];
+        double *row = work[panel->first + i];
+        EACH_LANE(c) {
+            double sum = row[c];
+            UNROLLED for (int k = 0; k < i; k++) {
+                sum -= d[i * width + k] * x[k][c];
+            }
+            row[c] = x[i][c] = sum * d[i * width + i];
         }
-        work[panel->first + i] = x[i] *= d[i * width + i];
     }
     subtract(width, panel, 0, x, work);
 }
@@ -229,9 +239,13 @@ static void multiply(const egp_sparse_factor *f, const egp_term *m, const lanes 
     for (int32_t i = 0; i < f->n; i++) {
         lanes sum = {};
         for (int32_t k = a.starts[i]; k < a.starts[i + 1]; k++) {
-            sum += m->scale * egp_number(a.values, a.type, k) * x[place[a.columns[k]]];
+            const double entry = m->scale * egp_number(a.values, a.type, k);
+            const double *row = x[place[a.columns[k]]];
+            EACH_LANE(c) {
+                sum[c] += entry * row[c];
+            }
         }
-        y[place[i]] = sum;
+        memcpy(y[place[i]], sum, sizeof sum);
     }
 }
 
@@ -242,7 +256,7 @@ static void to_lanes(egp_view b, const int32_t *place, lanes *work) {
         starts[c] = egp_min(c, b.cols - 1) * b.ld;
     }
     for (int64_t i = 0; i < b.rows; i++) {
-        double *row = (double *)&work[place ? place[i] : i];
+        double *row = work[place ? place[i] : i];
         UNROLLED for (int c = 0; c < EGP_LANES; c++) {
             row[c] = egp_number(b.data, b.type, starts[c] + i);
         }
@@ -251,7 +265,7 @@ static void to_lanes(egp_view b, const int32_t *place, lanes *work) {
 
 static void from_lanes(lanes *work, const int32_t *place, egp_view x) {
     for (int64_t i = 0; i < x.rows; i++) {
-        const double *row = (const double *)&work[place ? place[i] : i];
+        const double *row = work[place ? place[i] : i];
         UNROLLED for (int c = 0; c < EGP_LANES; c++) {
             egp_set_number(x, i, egp_min(c, x.cols - 1), row[c]);
         }
