@@ -20,13 +20,13 @@ typedef int64_t real_bits;
 #define REAL_EPSILON DBL_EPSILON
 #endif
 
-#if defined(SCALAR_F32)
+#ifdef SCALAR_F32
 typedef float scalar;
 #define LETTER s
-#elif defined(SCALAR_C32)
+#elifdef SCALAR_C32
 typedef float complex scalar;
 #define LETTER c
-#elif defined(SCALAR_C64)
+#elifdef SCALAR_C64
 typedef double complex scalar;
 #define LETTER z
 #else

@@ -54,6 +54,7 @@ egp_view new_matrix(egp_type type, int64_t rows, int64_t cols) {
     char purpose[80];
     snprintf(purpose, sizeof purpose, "a %" PRId64 " x %" PRId64 " matrix", rows, cols);
     void *data = allocate(matrix_bytes(type, rows, cols), purpose);
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the view holds it
     return egp_host_matrix(type, rows, cols, data, larger(rows, 1));
 }
 

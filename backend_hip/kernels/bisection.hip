@@ -48,6 +48,7 @@ __global__ void __launch_bounds__(THREADS)
         below += steps << bit;
     }
     if (lane == 0 && k < d.rows) {
+        // NOLINTNEXTLINE(clang-analyzer-core.BitwiseShift): spare is within the mantissa
         values[k] = number_at(below + (uint64_t{1} << spare));
     }
 }

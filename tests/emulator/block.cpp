@@ -70,7 +70,7 @@ void Block::serve(Fiber &self) {
         Block &block = *current;
         try {
             block.kernel.call(block.kernel.closure);
-        } catch (const Abandoned &) {
+        } catch (const Abandoned &) { // only unwinds the fiber
         }
         block.retire();
         pool().idle.push_back(&self);

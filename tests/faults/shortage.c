@@ -13,8 +13,10 @@ void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_memalign(si
 
 static bool fails(const void *caller) {
     Dl_info file;
-    return shortage_in > 0 && dladdr(caller, &file) && strstr(file.dli_fname, "libeigenport") &&
-           --shortage_in == 0;
+    if (shortage_in <= 0 || !dladdr(caller, &file) || !strstr(file.dli_fname, "libeigenport")) {
+        return false;
+    }
+    return --shortage_in == 0;
 }
 
 void *malloc(size_t size) {

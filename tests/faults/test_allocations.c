@@ -16,7 +16,7 @@ static void demand(bool holds, int workload, int64_t attempt, const char *fault)
 /* On a new context, whose own allocations are the workload "context create". Returns the bits. */
 static uint64_t run_failing(int workload, fixture *f, int64_t attempt) {
     const int64_t live = read_ledger().live;
-    rewind(stderr);
+    REQUIRE(fseek(stderr, 0, SEEK_SET) == 0, "the temporary file cannot be rewound");
     fail_allocation(0);
     egp_context *ctx = open_tested();
     fail_allocation(attempt);

@@ -66,6 +66,7 @@ egp_context *open_tested(void) {
 /* ---- Inputs ---- */
 
 static void *zeroed(fixture *f, int64_t count, int64_t size) {
+    // NOLINTNEXTLINE(clang-analyzer-optin.taint.TaintedAlloc): the tester chooses the order
     void *data = f->held[f->held_count++] = calloc((size_t)count, (size_t)size);
     REQUIRE(data, "no memory for the inputs");
     return data;

@@ -301,6 +301,7 @@ static void partitions_in_silence(const void *parameters) {
     FILE *capture = tmpfile();
     (void)fflush(stdout);
     const int kept = dup(STDOUT_FILENO);
+    EXPECT(capture && kept >= 0, "the output cannot be captured");
     int failures = 0;
     dup2(fileno(capture), STDOUT_FILENO);
     for (int k = 0; k < COUNT(matrices); k++) {

@@ -18,7 +18,7 @@
 
 #define WHOLE(a) (a).local.data, &(int){1}, &(int){1}, (a).descriptor
 
-enum { BATCH, ELPA = EGP_MPI_ELPA, SCALAPACK = EGP_MPI_SCALAPACK };
+enum { BATCH = 0, ELPA = EGP_MPI_ELPA, SCALAPACK = EGP_MPI_SCALAPACK };
 enum { PENCILS_PER_RANK = 64 };
 
 static egp_mpi_team *team;

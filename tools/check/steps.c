@@ -30,7 +30,8 @@ static void potrf(trial *t) {
 }
 
 static void potrf_failure(trial *t) {
-    enum { NEGATIVE, ZERO, NOT_A_NUMBER, AFTER_ANOTHER, OFFSET = 100, EARLIER = 7 };
+    enum { NEGATIVE, ZERO, NOT_A_NUMBER, AFTER_ANOTHER };
+    enum { OFFSET = 100, EARLIER = 7 };
     operand *a = updated(t, DEFINITE, t->m, t->m);
     operand *info = info_flag(t, t->variant == AFTER_ANOTHER ? EARLIER : 0);
     const int64_t bad = pick(t->m);

@@ -71,8 +71,8 @@ static bool open_array(matrix_file *file, const char *path) {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     *file = (matrix_file){.path = path, .members = 1, .descriptor = descriptor};
     struct stat status;
-    if (descriptor < 0 || !(file->stream = gzdopen(descriptor, "rb")) ||
-        fstat(descriptor, &status) != 0) {
+    file->stream = descriptor < 0 ? nullptr : gzdopen(descriptor, "rb");
+    if (!file->stream || fstat(descriptor, &status) != 0) {
         return refuse(file, "%s", strerror(errno));
     }
     gzbuffer(file->stream, STREAM_BUFFER);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* Work vectors. The first two belong to the factors, if there are any. */
-enum { INVERSE_DIAGONAL = 0, RESIDUAL = 2, DIRECTION, PRODUCT, BASIS = DIRECTION };
+enum { INVERSE_DIAGONAL = 0, RESIDUAL = 2, DIRECTION = 3, PRODUCT = 4, BASIS = DIRECTION };
 
 /* Variants */
 enum { WITH_FACTORS = 0, SPMV_ALGORITHMS = 2, MOST_VARIANTS = 5 };
