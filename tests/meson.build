@@ -113,7 +113,9 @@ foreach name, environment : cpu_variants
 endforeach
 
 add_languages('cpp', native: false)
-foreach language, standard : {'c': 'c11', 'cpp': 'c++11'}
+# Programs keep their own standard, from the oldest that is promised to the newest.
+foreach standard : ['c11', 'c23', 'c++11', 'c++23']
+  language = standard.contains('+') ? 'cpp' : 'c'
   foreach header : [
     'eigenport.h', 'eigenport/sparse.h', 'eigenport/formats.h', 'eigenport/operators.h',
     'eigenport/backend.h', 'eigenport/plugin.h', 'eigenport/costs.h',
