@@ -15,8 +15,11 @@ def slug(name: str) -> str:
 
 def machine_name(row: Row) -> str:
     device = " ".join(re.sub(r"\((R|TM)\)|Processor", "", row["device"]).split())
-    threads = row["compute_units"]
-    return device + (f", {threads} thread{'s' * (threads > 1)}" if row["backend"] == "cpu" else "")
+    if row["backend"] != "cpu":
+        return device
+    # Virtual machines give every generation of a processor the same name.
+    vectors, threads = row["libraries"].split()[0], row["compute_units"]
+    return f"{device}, {vectors}, {threads} thread{'s' * (threads > 1)}"
 
 
 def load(directory: Path) -> list[Row]:

@@ -83,9 +83,9 @@ static int time_case(const char *op, int vectors, int grid, double *lowest) {
         const double miss = vectors ? residual(w[0], x) : fabs(w[0] / *lowest - 1);
         *lowest = w[0];
         error = !(miss < 1e-11);
-        printf("{\"op\":\"%s\",\"peer\":\"ELPA\",\"n\":%d,\"processes\":%d,\"peer_seconds\":%g,"
-               "\"peer_error\":%g}\n",
-               op, n, ranks, best, miss);
+        printf("{\"op\":\"%s\",\"peer\":\"ELPA %d.%02d\",\"n\":%d,\"processes\":%d,"
+               "\"peer_seconds\":%g,\"peer_error\":%g}\n",
+               op, ELPA_API_VERSION / 10000, ELPA_API_VERSION / 100 % 100, n, ranks, best, miss);
     }
     elpa_deallocate(solver, &(int){});
     free(a);
