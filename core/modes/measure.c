@@ -30,7 +30,7 @@ static double value_error(const egp_search *s, egp_estimate mode) {
 
 /* A tenth of the tolerance, or else what rounding leaves: of A's entries, and of λ + σ itself. */
 static double allowed_error(const egp_search *s, egp_estimate mode) {
-    const double units = s->p->type == EGP_F32 ? 4 : 100;
+    const double units = s->p->type == EGP_F32 ? 2 : 100;
     return fmax(0.1 * s->options.tolerance * fabs(mode.shifted - egp_shift_of(s->p)),
                 0.01 * mode.rounding + units * egp_epsilon(s->p->type) * fabs(mode.shifted));
 }
