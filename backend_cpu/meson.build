@@ -62,6 +62,10 @@ if host_machine.cpu_family() == 'x86_64'
   }
 endif
 kernel_arguments = ['-ffp-contract=fast', '-fno-math-errno']
+if cc.get_id() == 'gcc'
+  # Else a lone sum is not fused as several are, and a pencil's bits depend on its place in a batch.
+  kernel_arguments += '--param=avoid-fma-max-bits=0'
+endif
 if get_option('optimization') == '3'
   kernel_arguments += ['-O2', '-ftree-vectorize'] # the kernels say what to unroll
 endif

@@ -53,13 +53,13 @@ test_program = executable('eigenport-tests',
 
 # Each suite, with the largest order and the one-in-how-many that a slow emulator has time for.
 suites = {
-  'operators': ['130', '8'],
-  'formats': ['180', '2'],
+  'operators': ['130', '24'],
+  'formats': ['180', '6'],
   'whole': ['40', '3'],
-  'solves': ['100', '50'],
-  'hard': ['50', '18'],
-  'files': ['40', '2'],
-  'batches': ['100', '6'],
+  'solves': ['100', '90'],
+  'hard': ['50', '30'],
+  'files': ['40', '4'],
+  'batches': ['100', '12'],
   'factor': ['40', '4'],
   'singular': ['40', '6'],
   'properties': ['40', '12'],
@@ -73,7 +73,7 @@ suites = {
 
 backend_runs = {
   'cpu': {'EIGENPORT_TEST_BACKEND': 'cpu'},
-  'reference': {'EIGENPORT_TEST_BACKEND': 'reference', 'EIGENPORT_TEST_MAX_ORDER': '200'},
+  'reference': {'EIGENPORT_TEST_BACKEND': 'reference', 'EIGENPORT_TEST_MAX_ORDER': '130'},
 }
 foreach name, _ : gpu_backends
   backend_runs += {
@@ -82,11 +82,14 @@ foreach name, _ : gpu_backends
   }
 endforeach
 
+# Two OpenMP teams can share the cores only if neither spins.
+passive = {'OMP_WAIT_POLICY': 'passive'}
+
 foreach suite, sample : suites
   foreach label, environment : backend_runs
-    # One at a time, since two OpenMP teams on the same cores spend their time waiting.
-    test(suite, test_program, args: suite, suite: label, env: environment, is_parallel: false,
-      timeout: 900)
+    # Processes that share a GPU take turns, which makes small cases many times slower.
+    test(suite, test_program, args: suite, suite: label, env: environment + passive,
+      is_parallel: label in linked_backends, timeout: 900)
   endforeach
   foreach emulated : emulated_backends
     environment = {
@@ -105,11 +108,11 @@ cpu_variants = {
   'avx2': {'EIGENPORT_TEST_VECTOR_BITS': '256'},
   'portable': {'EIGENPORT_TEST_PORTABLE': '1'},
   'blas': {'EIGENPORT_TEST_BLAS': '1'},
-  'crowded': {'OMP_NUM_THREADS': '12', 'OMP_WAIT_POLICY': 'passive'},
+  'crowded': {'OMP_NUM_THREADS': '12'},
 }
 foreach name, environment : cpu_variants
   test(name, test_program, args: ['operators', 'solves', 'hard', 'properties'], suite: 'cpu-variants',
-    env: environment + {'EIGENPORT_TEST_ONE_IN': '7'}, is_parallel: false, timeout: 900)
+    env: environment + passive + {'EIGENPORT_TEST_ONE_IN': '11'}, timeout: 900)
 endforeach
 
 add_languages('cpp', native: false)

@@ -4,7 +4,7 @@
 
 #include <eigenport/operators.h>
 
-#if defined(__CUDACC__)
+#ifdef __CUDACC__
 #define EGP_COMPILERS_BACKEND "cuda"
 #elif defined(__HIPCC__)
 #define EGP_COMPILERS_BACKEND "hip"

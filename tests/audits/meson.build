@@ -10,7 +10,7 @@ audits = {
 faulty_kernels = []
 if 'hip' in gpu_backends and 'gfx906' in get_option('amd_architectures')
   faulty_kernels = custom_target(input: 'faulty_kernels.hip', kwargs: gpu_object_names,
-    command: [hipcc, '--offload-arch=gfx906', gpu_compile_flags])
+    command: [hipcc, '--offload-arch=gfx906', gpu_compile_flags], build_by_default: true)
   audit_environment += {'HIPCC': hipcc.full_path(), 'FAULTY_KERNELS': faulty_kernels.full_path()}
   lean_objects = ['--lean=symv', '--lean=gemv', '--lean=tridiagonal_panel']
   audits += {

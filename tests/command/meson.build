@@ -14,6 +14,7 @@ spoiled_peer = custom_target(
   input: peer_modules[0],
   output: 'libeigenport_peer_lapack.so',
   command: ['cp', '@INPUT@', '@OUTPUT@'],
+  build_by_default: true,
 )
 
 example_plugin = shared_module('example_plugin', '../../docs/examples/symv_plugin.c',

@@ -17,7 +17,7 @@ if clang.found()
     static_library('command', objects: eigenport_command.extract_all_objects(recursive: false)),
     eig_library, problems_library, accuracy_library, libeigenport,
   ]
-  fuzzer += custom_target(input: sources, output: 'fuzz-readers', command: [
+  fuzzer += custom_target(input: sources, output: 'fuzz-readers', build_by_default: true, command: [
     clang, '-std=c23', '-O1', '-g1', '-D_GNU_SOURCE', '-DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION',
     '-fsanitize=fuzzer,address,undefined', '-fno-sanitize-recover=all',
     '-I@SOURCE_ROOT@/tools', '-I@SOURCE_ROOT@/core/include', '@INPUT@', rest, '-o', '@OUTPUT@',

@@ -117,8 +117,10 @@ static Vec *wrap_columns(egp_view x) {
 
 int main(int argc, char **argv) {
     int file = argc == 2 ? open(argv[1], O_RDWR) : -1;
-    parcel *p = mmap(nullptr, file < 0 ? 0 : (size_t)lseek(file, 0, SEEK_END),
-                     PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    const off_t bytes = file < 0 ? 0 : lseek(file, 0, SEEK_END);
+    parcel *p = bytes <= 0
+                    ? MAP_FAILED
+                    : mmap(nullptr, (size_t)bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (p == MAP_FAILED) {
         fputs("This program is started by 'eigenport bench --peer'.\n", stderr);
         return EXIT_BAD_INPUT;
