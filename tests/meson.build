@@ -53,13 +53,13 @@ test_program = executable('eigenport-tests',
 
 # Each suite, with the largest order and the one-in-how-many that a slow emulator has time for.
 suites = {
-  'operators': ['130', '24'],
-  'formats': ['180', '6'],
+  'operators': ['130', '8'],
+  'formats': ['180', '2'],
   'whole': ['40', '3'],
-  'solves': ['100', '90'],
-  'hard': ['50', '30'],
-  'files': ['40', '4'],
-  'batches': ['100', '12'],
+  'solves': ['100', '50'],
+  'hard': ['50', '18'],
+  'files': ['40', '2'],
+  'batches': ['100', '6'],
   'factor': ['40', '4'],
   'singular': ['40', '6'],
   'properties': ['40', '12'],
@@ -73,7 +73,7 @@ suites = {
 
 backend_runs = {
   'cpu': {'EIGENPORT_TEST_BACKEND': 'cpu'},
-  'reference': {'EIGENPORT_TEST_BACKEND': 'reference', 'EIGENPORT_TEST_MAX_ORDER': '130'},
+  'reference': {'EIGENPORT_TEST_BACKEND': 'reference', 'EIGENPORT_TEST_MAX_ORDER': '200'},
 }
 foreach name, _ : gpu_backends
   backend_runs += {
@@ -112,7 +112,7 @@ cpu_variants = {
 }
 foreach name, environment : cpu_variants
   test(name, test_program, args: ['operators', 'solves', 'hard', 'properties'], suite: 'cpu-variants',
-    env: environment + passive + {'EIGENPORT_TEST_ONE_IN': '11'}, timeout: 900)
+    env: environment + passive + {'EIGENPORT_TEST_ONE_IN': '7'}, timeout: 900)
 endforeach
 
 add_languages('cpp', native: false)
