@@ -26,12 +26,13 @@ enum {
     /* What a thread works on at a time, in scratch of its own. It should fit the second cache. The
      * unit is 8 bytes, or 4 for EGP_F32. */
     THREAD_WORDS = 96 << 10,
-    PACKED_WORDS = 64 << 10, /* of those: a product's block of A, or chase_back's reflectors */
-    PRODUCT_DEPTH = 256,     /* terms that a product sums in registers */
-    PRODUCT_CHUNK = 64,      /* columns of Bᴴ that are packed at once */
-    PACKING_COST = 24,       /* of an element of A, in multiply-adds */
-    STREAMING_COST = 12,     /* of an element of B */
-    TRIANGLE_LEAF = 16,      /* trsm and trmm cut at multiples of this */
+    PACKED_WORDS = 64 << 10,  /* of those: a product's block of A, or chase_back's reflectors */
+    PRODUCT_DEPTH = 256,      /* terms that a product sums in registers */
+    WIDE_PRODUCT_DEPTH = 128, /* the same for EGP_C64 */
+    PRODUCT_CHUNK = 64,       /* columns of Bᴴ that are packed at once */
+    PACKING_COST = 24,        /* of an element of A, in multiply-adds */
+    STREAMING_COST = 12,      /* of an element of B */
+    TRIANGLE_LEAF = 16,       /* trsm and trmm cut at multiples of this */
     UNCUT_TRIANGLE_UP_TO = 28,
 
     FLOPS_PER_THREAD = 1 << 20,     /* less does not pay for waking one */

@@ -2,14 +2,14 @@
  * a block of op(A) for the second cache, and B streams past that, straight from where it is. */
 #include "kernels.h"
 
-/* A tile of C is summed in registers. A complex column of B counts as two real ones. */
+/* A tile of C is summed in registers. */
 enum {
     TILE_VECTORS = 3,
     TILE_ROWS = TILE_VECTORS * LANES,
-    REAL_COLUMNS = REGISTERS / 4,
-    TILE_COLUMNS = REAL_COLUMNS / PARTS,
-    DEPTH = sizeof(scalar) == 16 ? PRODUCT_DEPTH * 3 / 4 : PRODUCT_DEPTH,
-    PACKED = PACKED_BYTES / sizeof(scalar)
+    TILE_COLUMNS = REGISTERS / 4,
+    DEPTH = sizeof(scalar) == 16 ? WIDE_PRODUCT_DEPTH : PRODUCT_DEPTH,
+    /* The sums of a complex block's parts take half as much again. */
+    PACKED = PACKED_BYTES / sizeof(scalar) / (2 + IS_COMPLEX) / 16 * 32
 };
 
 static_assert(PACKED_BYTES + sizeof(scalar) * DEPTH * PRODUCT_CHUNK <= THREAD_BYTES, "no room");
@@ -109,15 +109,30 @@ static void pack_rows(const egp_view *b, span columns, span terms, int64_t depth
 
 /* ---- Tiles ---- */
 
+/* Calls a function with the vectors that so many rows take, as a constant. */
+#define WITH_VECTORS(rows, function, ...)                                                          \
+    ((rows) > (int64_t)2 * LANES ? function(3, __VA_ARGS__)                                        \
+     : (rows) > LANES            ? function(2, __VA_ARGS__)                                        \
+                                 : function(1, __VA_ARGS__))
+
 typedef struct tile {
-    const scalar *a, *b;
-    const char *ahead; /* wanted soon */
+    const scalar *a;
+    const void *b;
+    vec (*third)[TILE_VECTORS]; /* if complex */
+    const char *ahead;          /* wanted soon */
     int64_t depth, b_down, b_across;
     scalar *c;
     int64_t ld, rows, cols;
     int64_t diagonal; /* the row at which column 0 meets it; far above if C is general */
     real alpha, beta;
 } tile;
+
+/* A complex product takes three real ones (Higham, 1992), with an error that is still small beside
+ * |A| |B|: (a + a′i)(b + b′i) = ab − a′b′ + ((a + a′)(b + b′) − ab − a′b′) i. `first_two` holds ab
+ * and a′b′ as a number's parts, and `third` holds the rest as imaginary parts. */
+INLINE vec assembled(vec first_two, vec third) {
+    return conjugates(first_two) - swapped(first_two) + third;
+}
 
 static void update_edge(const tile *t, vec sums[TILE_COLUMNS][TILE_VECTORS]) {
     for (int64_t j = 0; j < t->cols; j++) {
@@ -136,35 +151,41 @@ static void update_edge(const tile *t, vec sums[TILE_COLUMNS][TILE_VECTORS]) {
     }
 }
 
-INLINE void update_tile(int vectors, const tile *t) {
+/* sums = Σ a(k) b(k), part by part. The reals of b come in pairs if `paired`. */
+INLINE void sum_terms(int vectors, bool paired, const tile *t,
+                      vec sums[TILE_COLUMNS][TILE_VECTORS]) {
+    const int64_t parts = 1 + paired, down = t->b_down * parts;
     int64_t offsets[TILE_COLUMNS];
     UNROLLED for (int j = 0; j < TILE_COLUMNS; j++) {
-        const int64_t column = at_most(j, t->cols - 1);
-        offsets[j] = column * t->b_across * PARTS;
-        UNROLLED for (int64_t v = 0; v < vectors; v++) {
-            __builtin_prefetch(t->c + column * t->ld + v * LANES + LANES - 1, 1, 3);
-        }
-    }
-    vec sums[REAL_COLUMNS][TILE_VECTORS];
-    UNROLLED for (int j = 0; j < REAL_COLUMNS; j++) {
+        offsets[j] = at_most(j, t->cols - 1) * t->b_across * parts;
         UNROLLED for (int v = 0; v < vectors; v++) {
-            sums[j][v] = (vec){};
+            sums[j][v] = ZERO;
         }
     }
-    const real *b = (const real *)t->b;
+    const real *b = t->b;
     const char *ahead = t->ahead;
-    const int64_t down = t->b_down * PARTS;
     for (const scalar *a = t->a, *end = a + t->depth * TILE_ROWS; a != end; a += TILE_ROWS) {
         __builtin_prefetch(ahead, 0, 2);
         ahead += sizeof(scalar);
-        UNROLLED for (int j = 0; j < REAL_COLUMNS; j++) {
-            const real factor = b[offsets[j / PARTS] + j % PARTS];
+        UNROLLED for (int j = 0; j < TILE_COLUMNS; j++) {
+            const vec factor = paired ? repeated(b + offsets[j]) : b[offsets[j]] - ZERO;
             UNROLLED for (int64_t v = 0; v < vectors; v++) {
                 sums[j][v] += factor * load(a + v * LANES);
             }
         }
         b += down;
     }
+}
+
+INLINE void update_tile(int vectors, const tile *t) {
+    UNROLLED for (int j = 0; j < TILE_COLUMNS; j++) {
+        UNROLLED for (int64_t v = 0; v < vectors; v++) {
+            __builtin_prefetch(t->c + at_most(j, t->cols - 1) * t->ld + v * LANES + LANES - 1, 1,
+                               3);
+        }
+    }
+    vec sums[TILE_COLUMNS][TILE_VECTORS];
+    sum_terms(vectors, IS_COMPLEX, t, sums);
 
     const bool whole = t->rows == (int64_t)vectors * LANES && t->cols == TILE_COLUMNS &&
                        t->diagonal + TILE_COLUMNS <= 0;
@@ -174,9 +195,7 @@ INLINE void update_tile(int vectors, const tile *t) {
     vec edge[TILE_COLUMNS][TILE_VECTORS];
     UNROLLED for (int64_t j = 0; j < TILE_COLUMNS; j++) {
         UNROLLED for (int64_t v = 0; v < vectors; v++) {
-            const vec sum = IS_COMPLEX
-                                ? sums[j * PARTS][v] + times_i(sums[j * PARTS + PARTS - 1][v])
-                                : sums[j][v];
+            const vec sum = IS_COMPLEX ? assembled(sums[j][v], t->third[j][v]) : sums[j][v];
             scalar *to = c + j * ld + v * LANES;
             if (!whole) {
                 edge[j][v] = sum;
@@ -191,13 +210,48 @@ INLINE void update_tile(int vectors, const tile *t) {
 }
 
 [[gnu::noinline]] static void multiply_tile(const tile *t) {
-    if (t->rows > (int64_t)2 * LANES) {
-        update_tile(3, t);
-    } else if (t->rows > LANES) {
-        update_tile(2, t);
-    } else {
-        update_tile(1, t);
+    WITH_VECTORS(t->rows, update_tile, t);
+}
+
+/* ---- The third of a complex product, which two tiles share: one has each part's lanes ---- */
+
+/* Of two slivers of A, or of one that has no neighbour below. */
+static void add_parts_of_a(const packed *block, int64_t rows, scalar *to) {
+    const int64_t sliver = block->depth * TILE_ROWS;
+    for (int64_t i = 0; i < rows; i += (int64_t)2 * TILE_ROWS) {
+        const scalar *upper = block->data + i * block->depth;
+        const scalar *lower = i + TILE_ROWS < rows ? upper + sliver : upper;
+        for (int64_t k = 0; k < sliver; k += LANES, to += LANES) {
+            store(to, part_sums(load(upper + k), load(lower + k)));
+        }
     }
+}
+
+/* Row by row. */
+static void add_parts_of_b(const tile *t, real *to) {
+    for (int64_t k = 0; k < t->depth; k++, to += TILE_COLUMNS) {
+        UNROLLED for (int j = 0; j < TILE_COLUMNS; j++) {
+            const scalar *b = t->b;
+            const scalar entry = b[k * t->b_down + at_most(j, t->cols - 1) * t->b_across];
+            to[j] = (real)entry + imaginary(entry);
+        }
+    }
+}
+
+INLINE void find_thirds(int vectors, const tile *t, vec thirds[2][TILE_COLUMNS][TILE_VECTORS]) {
+    vec sums[TILE_COLUMNS][TILE_VECTORS];
+    sum_terms(vectors, false, t, sums);
+    UNROLLED for (int j = 0; j < TILE_COLUMNS; j++) {
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            thirds[0][j][v] = choose(places() % 2 == 1, swapped(sums[j][v]), ZERO);
+            thirds[1][j][v] = choose(places() % 2 == 1, sums[j][v], ZERO);
+        }
+    }
+}
+
+[[gnu::noinline]] static void multiply_sums(const tile *t,
+                                            vec thirds[2][TILE_COLUMNS][TILE_VECTORS]) {
+    WITH_VECTORS(t->rows, find_thirds, t, thirds);
 }
 
 /* ---- One thread's part ---- */
@@ -210,7 +264,12 @@ static int64_t depth_of(const product *p) {
 static void multiply_block(const product *p, span rows, span columns, span terms,
                            const packed *block) {
     const bool direct = p->trans_b == EGP_PLAIN;
-    scalar *chunk = block->data + PACKED;
+    scalar *chunk = block->data + PACKED_BYTES / sizeof(scalar), *a_sums = block->data + PACKED;
+    real b_sums[IS_COMPLEX ? DEPTH * TILE_COLUMNS : 1];
+    vec thirds[2][TILE_COLUMNS][TILE_VECTORS];
+    if (IS_COMPLEX) {
+        add_parts_of_a(block, rows.end - rows.first, a_sums);
+    }
     tile t = {.depth = block->depth,
               .b_down = direct ? 1 : TILE_COLUMNS,
               .b_across = direct ? p->b.ld : 1,
@@ -229,13 +288,30 @@ static void multiply_block(const product *p, span rows, span columns, span terms
         t.b = direct ? &AT(p->b, terms.first, j) : chunk + in_chunk * t.depth;
         t.cols = at_most(columns.end - j, TILE_COLUMNS);
         t.a = block->data;
+        if (IS_COMPLEX) {
+            add_parts_of_b(&t, b_sums);
+        }
         /* Each of the first tiles fetches one column of B for the next sliver. */
         int64_t coming = TILE_COLUMNS;
-        for (int64_t i = rows.first; i < rows.end; i += TILE_ROWS, t.a += t.depth * TILE_ROWS) {
+        for (int64_t i = rows.first, count = 0; i < rows.end;
+             i += TILE_ROWS, t.a += t.depth * TILE_ROWS, count++) {
             t.rows = at_most(rows.end - i, TILE_ROWS);
             t.diagonal = p->lower ? j - i : -TILE_COLUMNS;
             t.c = &AT(p->c, i, j);
-            t.ahead = (const char *)(t.b + at_most(coming++, 2 * TILE_COLUMNS - 1) * t.b_across);
+            t.ahead = (const char *)((const scalar *)t.b +
+                                     at_most(coming++, 2 * TILE_COLUMNS - 1) * t.b_across);
+            t.third = thirds[count % 2];
+            if (IS_COMPLEX && count % 2 == 0 && t.diagonal < (int64_t)2 * TILE_ROWS) {
+                multiply_sums(&(tile){.a = a_sums + count / 2 * t.depth * TILE_ROWS,
+                                      .b = b_sums,
+                                      .ahead = (const char *)b_sums,
+                                      .depth = t.depth,
+                                      .b_down = TILE_COLUMNS,
+                                      .b_across = 1,
+                                      .rows = t.rows,
+                                      .cols = TILE_COLUMNS},
+                              thirds);
+            }
             if (t.diagonal < t.rows) {
                 multiply_tile(&t);
             }
@@ -270,8 +346,9 @@ static void multiply_part(const product *p, span rows, span columns, void *scrat
         return;
     }
     const int64_t deep = even_step(depth, DEPTH / ways, 16);
+    constexpr int64_t unit = (int64_t)PARTS * TILE_ROWS;
     const int64_t high =
-        even_step(rows.end - rows.first, PACKED / (deep * ways) / TILE_ROWS * TILE_ROWS, TILE_ROWS);
+        even_step(rows.end - rows.first, PACKED / (deep * ways) / unit * unit, unit);
     for (int64_t i = rows.first; columns.first < columns.end && i < rows.end; i += high) {
         const span some = common(rows, i, i + high);
         for (int64_t k = 0; k < at_least(depth, 1); k += deep) {

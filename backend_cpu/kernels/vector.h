@@ -193,8 +193,41 @@ INLINE vec conjugates(vec x) {
     return IS_COMPLEX ? (vec)((ivec)x ^ ((ivec)(-(vec){}) & -(places() & 1))) : x;
 }
 
+/* Each real part changes places with its imaginary one. */
+INLINE vec swapped(vec x) {
+    return shuffle(x, x, places() ^ 1);
+}
+
 INLINE vec times_i(vec x) {
-    return shuffle(conjugates(x), x, places() ^ 1);
+    return swapped(conjugates(x));
+}
+
+/* Re x + Im x as the real parts, and Re y + Im y as the imaginary ones. */
+INLINE vec part_sums(vec x, vec y) {
+    const ivec odd = places() % 2 * REALS;
+    return shuffle(x, y, places() + odd) + shuffle(x, y, (places() ^ 1) + odd);
+}
+
+/* Two reals, over and over. */
+INLINE vec repeated(const real *from) {
+    if (sizeof(real) == 4) {
+        typedef uint64_t pairs __attribute__((vector_size(VECTOR_BYTES)));
+        uint64_t both;
+        memcpy(&both, from, sizeof both);
+        return (vec)(both + (pairs){});
+    }
+    double __attribute__((vector_size(16))) two;
+    memcpy(&two, from, sizeof two);
+#if VECTOR_BYTES == 64 && !defined(__clang__) /* GCC would shuffle through the stack */
+    return (vec)__builtin_ia32_broadcastf32x4_512((__attribute__((vector_size(16))) float)two,
+                                                  (words){}, UINT16_MAX);
+#elif VECTOR_BYTES == 64
+    return (vec)__builtin_shufflevector(two, two, 0, 1, 0, 1, 0, 1, 0, 1);
+#elif VECTOR_BYTES == 32
+    return (vec)__builtin_shufflevector(two, two, 0, 1, 0, 1);
+#else
+    return (vec)two;
+#endif
 }
 
 /* sum + s x */
@@ -232,11 +265,7 @@ INLINE inner plus_inner(inner sum, vec a, vec x) {
 }
 
 INLINE scalar total(inner sum) {
-    vec x = sum.re;
-    if (IS_COMPLEX) {
-        const ivec odd = places() % 2 * REALS;
-        x = shuffle(x, sum.im, places() + odd) + shuffle(x, sum.im, (places() ^ 1) + odd);
-    }
+    vec x = IS_COMPLEX ? part_sums(sum.re, sum.im) : sum.re;
     UNROLLED for (int round = 0; round < __builtin_ctz(LANES); round++) {
         x += shuffle(x, x, places() ^ (PARTS << round));
     }
