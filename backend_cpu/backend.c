@@ -200,6 +200,9 @@ egp_status egp_open_cpu(egp_context *ctx, const egp_context_options *options,
              names[build], status == EGP_OK ? machine.blas : "");
     backend->solve_small = egp_cpu_solve_small;
     backend->tuning.vector_bits = 128 << build;
+    if (build == AVX2_BUILD && backend->info.compute_units <= ONE_STAGE_VECTORS_THREADS) {
+        backend->tuning.two_stage_vectors_from = 0;
+    }
     /* On any other processor, BLAS is likely to know better. */
     if (build == PORTABLE_BUILD && !options->portable_kernels) {
         backend->tuning.blas_products = 1;

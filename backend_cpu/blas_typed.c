@@ -195,6 +195,7 @@ static egp_status potrf(egp_context *ctx, egp_view a, int64_t offset, egp_view i
 }
 
 const egp_operators TYPED(egp_blas_operators) = {
+    .symv = TYPED(egp_blas_symv),
     .gemm = gemm,
     .symm = symm,
     .syrk = syrk,

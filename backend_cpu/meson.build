@@ -41,6 +41,7 @@ kernel_sources = files(
   'kernels/product.c',
   'kernels/reflectors.c',
   'kernels/small_pencils.c',
+  'kernels/symv.c',
   'kernels/triangular.c',
 )
 more_kernel_sources = {

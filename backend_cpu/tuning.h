@@ -43,6 +43,10 @@ enum {
     LEAST_PANEL_THREADS = 4, /* fewer do not pay for a barrier in each column */
     ANY_SIZE_THREADS = 16,   /* more threads need a matrix beside which their scratch is small */
 
+    SYMV_COLUMNS = 4, /* that are read side by side */
+    SYMV_AHEAD = 256, /* bytes */
+    SYMV_COST = 4,    /* of an element, in a product's multiply-adds */
+
     NARROW_GEMV_UP_TO = 128, /* columns */
     GEMV_RUN = 2048,
     GEMV_ROWS_PER_THREAD = 4096,
@@ -59,6 +63,10 @@ enum {
     /* Where BLAS has the products, the chase and its way back are slow beside them. */
     BLAS_TWO_STAGE_VALUES_FROM = 2000,
     BLAS_TWO_STAGE_VECTORS_FROM = 0,
+
+    /* With AVX2, so few threads have bandwidth to spare, and lack the flops for two stages'
+       vectors. */
+    ONE_STAGE_VECTORS_THREADS = 2,
 
     NARROW_BISECTION_UP_TO = 64, /* order; with wider vectors than 128 bits there is no limit */
 

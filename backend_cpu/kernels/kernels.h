@@ -9,6 +9,7 @@
 #define DECLARE_KERNEL(name) typeof(egp_##name) KERNEL(name)
 
 DECLARE_KERNEL(gemv);
+DECLARE_KERNEL(symv);
 DECLARE_KERNEL(gemm);
 DECLARE_KERNEL(symm);
 DECLARE_KERNEL(syrk);
@@ -90,6 +91,18 @@ static inline span share(int64_t count, int64_t unit, int64_t part, int64_t part
     const int64_t units = (count + unit - 1) / unit;
     return (span){at_most(units * part / parts * unit, count),
                   at_most(units * (part + 1) / parts * unit, count)};
+}
+
+/* The column of a lower trapezoid that has part / parts of its area to the left. */
+static inline int64_t area_cut(egp_view c, int64_t unit, int part, int parts) {
+    const double rows = (double)c.rows, spare = (double)(c.rows - c.cols);
+    const double left = rows - sqrt(rows * rows - (rows * rows - spare * spare) * part / parts);
+    return part == parts ? c.cols : at_most((int64_t)(left / (double)unit + 0.5) * unit, c.cols);
+}
+
+/* As share, for its columns. */
+static inline span share_area(egp_view c, int64_t unit, int part, int parts) {
+    return (span){area_cut(c, unit, part, parts), area_cut(c, unit, part + 1, parts)};
 }
 
 /* ---- For the other kernels ---- */

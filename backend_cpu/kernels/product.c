@@ -389,19 +389,10 @@ static int row_parts(const product *p, int threads) {
     return best;
 }
 
-/* The column of a trapezoid that has part / parts of its area to the left. */
-static int64_t area_cut(egp_view c, int part, int parts) {
-    const double rows = (double)c.rows, spare = (double)(c.rows - c.cols);
-    const double left = rows - sqrt(rows * rows - (rows * rows - spare * spare) * part / parts);
-    return part == parts ? c.cols
-                         : at_most((int64_t)(left / TILE_COLUMNS + 0.5) * TILE_COLUMNS, c.cols);
-}
-
 static void multiply_share(const product *p, int rank, int ranks, void *scratch) {
     const int down = row_parts(p, ranks), across = ranks / down, part = rank / down;
-    const span columns =
-        p->lower ? (span){area_cut(p->c, part, across), area_cut(p->c, part + 1, across)}
-                 : share(p->c.cols, TILE_COLUMNS, part, across);
+    const span columns = p->lower ? share_area(p->c, TILE_COLUMNS, part, across)
+                                  : share(p->c.cols, TILE_COLUMNS, part, across);
     const int64_t top = p->lower ? columns.first / LANES * LANES : 0;
     const span rows = share(p->c.rows - top, LANES, rank % down, down);
     multiply_part(p, (span){top + rows.first, top + rows.end}, columns, scratch);
