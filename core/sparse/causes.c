@@ -38,6 +38,13 @@ static bool may_underflow(const egp_group *group, int64_t j, double residual) {
     return a.type == EGP_F32 ? p < FLT_MIN : p * fmin(residual, 1) < DBL_MIN;
 }
 
+/* Whether x, which is about b / A at the least, is too large. With zeros for A there is no x. */
+static bool overflows(const egp_group *group, int64_t j, double b_norm) {
+    const egp_csr a = host_matrix_of(group, j);
+    const double largest = egp_largest_entry(group->plan->ctx, a);
+    return largest > 0 && b_norm / largest > (a.type == EGP_F32 ? FLT_MAX : DBL_MAX);
+}
+
 void egp_explain_stalls(const egp_group *group, egp_view x, const double *b_squares) {
     egp_context *ctx = group->plan->ctx;
     for (int64_t j = 0; egp_running(ctx) && j < x.cols; j++) {
@@ -50,6 +57,8 @@ void egp_explain_stalls(const egp_group *group, egp_view x, const double *b_squa
             standing->ending = EGP_AT_PRECISION;
         } else if (standing->ending == EGP_NOT_CURVED && may_underflow(group, j, residual)) {
             standing->ending = EGP_STALLED;
+        } else if (standing->ending == EGP_GROWING && overflows(group, j, sqrt(b_squares[j]))) {
+            standing->ending = EGP_OUT_OF_RANGE;
         }
         egp_release(ctx, mark);
     }

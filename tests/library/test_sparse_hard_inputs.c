@@ -102,10 +102,15 @@ static void dense_row(const void *parameters) {
 
 static void answer_out_of_range(const void *parameters) {
     const hard_case *c = parameters;
-    const double huge = c->type == EGP_F32 ? 1e25 : 1e200;
-    const egp_csr a = scaled_csr(dominant_csr(c->type, c->n, 2, true), 1 / huge);
-    failed_solve(solve_plan(a, defaults), a, constant_columns(c->type, c->n, 1, huge), plainly,
-                 EGP_OVERFLOW, "beyond the range");
+    /* The sizes of A and b, in double and single precision. The second b needs no scaling. */
+    const double sizes[2][2][2] = {{{1e-200, 1e200}, {1e-305, 1e10}},
+                                   {{1e-25, 1e25}, {1e-36, 1e5}}};
+    for (int k = 0; k < 2; k++) {
+        const double *size = sizes[c->type == EGP_F32][k];
+        const egp_csr a = scaled_csr(dominant_csr(c->type, c->n, 2, true), size[0]);
+        failed_solve(solve_plan(a, defaults), a, constant_columns(c->type, c->n, 1, size[1]),
+                     plainly, EGP_OVERFLOW, "beyond the range");
+    }
 }
 
 /* b needs no scaling, but x underflows, and CG's p · A p with it. */
