@@ -69,8 +69,8 @@ FORWARD(scale_out, typed, y,
 FORWARD(gemv, typed, a,
         (egp_trans trans, double alpha, egp_view a, egp_view x, double beta, egp_view y), trans,
         alpha, a, x, beta, y)
-FORWARD(symv, products, a, (double alpha, egp_view a, egp_view x, double beta, egp_view y), alpha, a,
-        x, beta, y)
+FORWARD(symv, products, a, (double alpha, egp_view a, egp_view x, double beta, egp_view y), alpha,
+        a, x, beta, y)
 FORWARD(gemm, products, a,
         (egp_trans trans_a, egp_trans trans_b, double alpha, egp_view a, egp_view b, double beta,
          egp_view c),

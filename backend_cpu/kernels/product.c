@@ -215,14 +215,17 @@ INLINE void update_tile(int vectors, const tile *t) {
 
 /* ---- The third of a complex product, which two tiles share: one has each part's lanes ---- */
 
-/* Of two slivers of A, or of one that has no neighbour below. */
+/* Of two slivers of A at a time. Vectors past the last row were not packed, and could trap. */
 static void add_parts_of_a(const packed *block, int64_t rows, scalar *to) {
     const int64_t sliver = block->depth * TILE_ROWS;
-    for (int64_t i = 0; i < rows; i += (int64_t)2 * TILE_ROWS) {
-        const scalar *upper = block->data + i * block->depth;
-        const scalar *lower = i + TILE_ROWS < rows ? upper + sliver : upper;
-        for (int64_t k = 0; k < sliver; k += LANES, to += LANES) {
-            store(to, part_sums(load(upper + k), load(lower + k)));
+    for (int64_t i = 0; i < rows; i += (int64_t)2 * TILE_ROWS, to += sliver) {
+        const scalar *from = block->data + i * block->depth;
+        for (int64_t k = 0; k < sliver; k += TILE_ROWS) {
+            UNROLLED for (int64_t v = 0; v < TILE_ROWS; v += LANES) {
+                const vec upper = i + v < rows ? load(from + k + v) : ZERO;
+                const vec lower = i + TILE_ROWS + v < rows ? load(from + sliver + k + v) : ZERO;
+                store(to + k + v, part_sums(upper, lower));
+            }
         }
     }
 }
@@ -264,7 +267,8 @@ static int64_t depth_of(const product *p) {
 static void multiply_block(const product *p, span rows, span columns, span terms,
                            const packed *block) {
     const bool direct = p->trans_b == EGP_PLAIN;
-    scalar *chunk = block->data + PACKED_BYTES / sizeof(scalar), *a_sums = block->data + PACKED;
+    scalar *const a_sums = block->data + PACKED;
+    scalar *const chunk = a_sums + (int64_t)IS_COMPLEX * PACKED / 2;
     real b_sums[IS_COMPLEX ? DEPTH * TILE_COLUMNS : 1];
     vec thirds[2][TILE_COLUMNS][TILE_VECTORS];
     if (IS_COMPLEX) {

@@ -5,6 +5,7 @@
 
 #include <eigenport/backend.h>
 #include <fenv.h>
+#include <float.h>
 #include <inttypes.h>
 
 static int64_t calls_of(const egp_context *ctx, egp_operator op) {
@@ -78,6 +79,24 @@ static void unlike_neighbours(const void *parameters) {
     download_batch(&other);
     for (int k = 0; k < other.what.count; k++) {
         expect_same_bits(&t, (1 + 7 * k) % t.what.count, &other, k);
+    }
+}
+
+/* What an earlier product has left in lanes that a shorter one does not use raises no flag. */
+static void quiet_after_huge(const void *parameters) {
+    enum { ROWS = 100, DEPTH = 16, COLUMNS = 2 };
+    const egp_type type = ((const batch_case *)parameters)->type;
+    const egp_view huge = zeros(type, ROWS, DEPTH), a = zeros(type, ROWS, DEPTH);
+    const egp_view b = zeros(type, DEPTH, COLUMNS), c = zeros(type, ROWS, COLUMNS);
+    for (int i = 0; i < ROWS * DEPTH; i++) {
+        put(huge, i % ROWS, i / ROWS, (is_single(type) ? FLT_MAX : DBL_MAX) * (1 + I));
+    }
+    for (int rows = 1; rows < ROWS; rows++) {
+        EXPECT_OK(cpu, egp_gemm(cpu, EGP_PLAIN, EGP_PLAIN, 1, huge, b, 0, c));
+        ck_assert_int_eq(feclearexcept(FE_ALL_EXCEPT), 0);
+        EXPECT_OK(cpu, egp_gemm(cpu, EGP_PLAIN, EGP_PLAIN, 1, egp_block(a, 0, 0, rows, DEPTH), b, 0,
+                                egp_block(c, 0, 0, rows, COLUMNS)));
+        ck_assert_int_eq(fetestexcept(FE_INVALID | FE_OVERFLOW), 0);
     }
 }
 
@@ -391,6 +410,8 @@ void add_batch_cases(void) {
             c.count = 1;
             ADD(quiet_lanes, c, "quiet");
         }
+        const batch_case lone = {type, 1, STANDARD, .count = 1};
+        ADD(quiet_after_huge, lone, "quiet-after-huge");
         add_failures((batch_case){type, 5, EGP_AX_LBX, .count = 5});
         add_failures((batch_case){type, 33, EGP_AX_LBX, .count = 5, .layout = PADDED});
         const batch_case several = {type, i % 2 ? 33 : 9, EGP_AX_LBX, .count = 11};
