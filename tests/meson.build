@@ -115,6 +115,12 @@ foreach name, environment : cpu_variants
     env: environment + passive + {'EIGENPORT_TEST_ONE_IN': '7'}, timeout: 900)
 endforeach
 
+# With AVX2, these end a QL sweep early, just after a rotation that changes an entry's sign.
+foreach seed : ['72612', '330267']
+  test('seed ' + seed, test_program, args: 'properties', suite: 'cpu',
+    env: {'EIGENPORT_TEST_SEED': seed, 'EIGENPORT_TEST_SEEDS': '1'})
+endforeach
+
 add_languages('cpp', native: false)
 # Programs keep their own standard, from the oldest that is promised to the newest.
 foreach standard : ['c11', 'c23', 'c++11', 'c++23']

@@ -110,6 +110,7 @@ INLINE void sweep(const tridiagonals *t, int64_t first, ivec busy, real least) {
         g = choose(turns, g * inverse * r - b, g);
         d[i + 1] = lower + p;
         e[i + 1] = choose(turns & turned, length, choose(turns | ends, ZERO, e[i + 1]));
+        e[i] = choose(ends, b, e[i]); /* the last rotation may have had c = −1 */
         rotate(t, i, c, choose(turns, s, ZERO));
         turned = turns;
     }

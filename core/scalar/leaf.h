@@ -40,6 +40,7 @@ EGP_SCALAR void egp_leaf_sweep(egp_leaf *leaf, int first, int last, double *q, i
         const double lower = d[i + 1] - p;
         const double length2 = f * f + g * g;
         if (length2 < DBL_MIN / DBL_EPSILON) { /* the bulge has vanished, and the matrix splits */
+            e[i] = b;                          /* the last rotation may have had c = −1 */
             break;
         }
         const double inverse = EGP_RSQRT(length2);
